@@ -1,0 +1,1 @@
+"""The sessions that programs use: the gate, fitted with the built-in tools."""

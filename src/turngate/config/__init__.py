@@ -1,0 +1,1 @@
+"""Layers of configuration, trust, and saved answers."""

@@ -1,0 +1,1 @@
+"""The path of one call: hooks, requirement, approval, attempt, retry."""

@@ -1,0 +1,44 @@
+"""A grant: what one attempt, turn or session may do beyond its profile."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Permissions:
+    """Treated as a value: no code changes one in place. Paths are absolute and hold no symlink."""
+
+    read: list[str] = field(default_factory=list)
+    write: list[str] = field(default_factory=list)
+    """Folders, files or devices. A git folder here is the git grant, which leaves hooks and config closed."""
+    connect: list[str] = field(default_factory=list)
+    """A Unix socket's path, `host:port`, or `host` for any port."""
+    publish: list[int] = field(default_factory=list)
+    """Ports of the sandbox's loopback that the host's loopback may reach."""
+    network: bool = False
+    """The whole network."""
+
+    def __bool__(self) -> bool:
+        return bool(self.read or self.write or self.connect or self.publish or self.network)
+
+    def __or__(self, other: "Permissions") -> "Permissions":
+        """Both grants. A path stays beside its parent, since it may open a name that the parent leaves closed."""
+        if not (self and other):
+            return self or other
+        return Permissions(
+            sorted({*self.read, *other.read}),
+            sorted({*self.write, *other.write}),
+            sorted({*self.connect, *other.connect}),
+            sorted({*self.publish, *other.publish}),
+            self.network or other.network,
+        )
+
+    def key(self) -> tuple[object, ...]:
+        return (tuple(self.read), tuple(self.write), tuple(self.connect), tuple(self.publish), self.network)
+
+    def to_dict(self) -> dict[str, object]:
+        """Only the kinds that hold something; `Permissions(**that)` reads it back."""
+        kinds = {name: getattr(self, name) for name in ("read", "write", "connect", "publish", "network")}
+        return {name: list(value) if isinstance(value, list) else value for name, value in kinds.items() if value}
+
+
+NO_PERMISSIONS = Permissions()

@@ -1,0 +1,1 @@
+"""What a shell script would run, and what the rules say about it."""

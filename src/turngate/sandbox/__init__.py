@@ -1,0 +1,1 @@
+"""Mechanism only: an attempt goes in, a process and what it was refused come out."""
