@@ -1,0 +1,1 @@
+"""A model that answers approval requests in the user's place."""
