@@ -1,5 +1,6 @@
 """Rules as data, and which of them match one command."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,11 +17,17 @@ class PrefixRule(NamedTuple):
     source: str = ""
     """Where the rule was written, as `file:line`."""
 
+    def takes_arguments_of(self, words: Sequence[str]) -> bool:
+        """Whether the words after the program's name start as the pattern does."""
+        if len(words) < len(self.pattern):
+            return False
+        return all(words[position] in self.pattern[position] for position in range(1, len(self.pattern)))
+
 
 class RuleSet:
     """An immutable set of rules. It is false when it has no prefix rule."""
 
-    __slots__ = ("allow_hosts", "deny_hosts", "executables", "rules")
+    __slots__ = ("_executables", "_index", "_rules", "_strict", "allow_hosts", "deny_hosts")
 
     def __init__(
         self,
@@ -28,16 +35,66 @@ class RuleSet:
         *,
         allow_hosts: Sequence[str] = (),
         deny_hosts: Sequence[str] = (),
+        executables: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
-        self.rules = tuple(rules)
         self.allow_hosts = tuple(allow_hosts)
         self.deny_hosts = tuple(deny_hosts)
+        self._rules = tuple(rules)
+        self._executables = dict(executables or {})
+        # By program, then by second word (None for a rule of one word): hundreds of rules may be about git alone.
+        self._index: dict[str, dict[str | None, list[int]]] = {}
+        self._strict: dict[str | None, list[PrefixRule]] = {}
+        for number, rule in enumerate(self._rules):
+            for program in rule.pattern[0]:
+                by_second = self._index.setdefault(program, {})
+                for second in set(rule.pattern[1]) if len(rule.pattern) > 1 else [None]:
+                    by_second.setdefault(second, []).append(number)
+            if rule.decision != "allow":
+                for key in (None, *rule.pattern[0]):
+                    self._strict.setdefault(key, []).append(rule)
 
     def __bool__(self) -> bool:
-        return bool(self.rules)
+        return bool(self._rules)
+
+    @property
+    def rules(self) -> tuple[PrefixRule, ...]:
+        return self._rules
 
     def with_rules(self, rules: Iterable[PrefixRule]) -> "RuleSet":
-        return RuleSet((*self.rules, *rules), allow_hosts=self.allow_hosts, deny_hosts=self.deny_hosts)
+        return RuleSet(
+            (*self._rules, *rules),
+            allow_hosts=self.allow_hosts,
+            deny_hosts=self.deny_hosts,
+            executables=self._executables,
+        )
+
+    def matching(self, program: str, words: Sequence[str]) -> list[PrefixRule]:
+        """The rules that match `words` when the first is taken to be `program`, in the order of definition."""
+        by_second = self._index.get(program)
+        if by_second is None:
+            return []
+        numbers = by_second.get(None, [])
+        if len(words) > 1 and words[1] in by_second:
+            numbers = sorted(numbers + by_second[words[1]])
+        return [self._rules[number] for number in numbers if self._rules[number].takes_arguments_of(words)]
+
+    def strict_rules(self, program: str | None = None) -> Sequence[PrefixRule]:
+        """The `prompt` and `forbidden` rules about one program, or about any."""
+        return self._strict.get(program, ())
+
+    def host_paths(self, program: str) -> tuple[str, ...] | None:
+        """The paths that `host_executable` lists for a name, if it was declared."""
+        return self._executables.get(program)
+
+    def check(self, words: Sequence[str], *, resolve_paths: bool) -> tuple[list[PrefixRule], str | None]:
+        """Codex's matching of one argv: the rules, and the program's full path if they matched by its last part."""
+        exact = self.matching(words[0], words)
+        if exact or not resolve_paths:
+            return exact, None
+        path = os.path.abspath(words[0])
+        name = os.path.basename(path)
+        listed = self.host_paths(name)
+        return (self.matching(name, words) if listed is None or path in listed else []), path
 
 
 NO_RULES = RuleSet()

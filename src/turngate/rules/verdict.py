@@ -1,0 +1,164 @@
+"""Holding each command that a script can be seen to run against the rules."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from turngate.policy.verdicts import RuleDecision, ScriptVerdict
+from turngate.rules.read_only import BUILTINS, only_reads
+from turngate.rules.ruleset import STRICTNESS, PrefixRule, RuleSet
+from turngate.rules.script import Command, Script, every_command
+from turngate.rules.syntax import TooComplexError
+from turngate.rules.variables import are_inert, change_code
+from turngate.rules.words import UNKNOWN, as_typed, could_be, program_name
+from turngate.text import printable
+
+_FORCE = re.compile(r"-(?!-).*f.*|--f(o(r(ce?)?)?)?")
+_SHOWN_LENGTH = 200
+
+
+class _Objection(NamedTuple):
+    decision: RuleDecision
+    certain: bool
+    rule: PrefixRule
+    words: tuple[str, ...]
+
+
+class Judgement:
+    def __init__(self, rules: RuleSet, is_trusted_program: Callable[[str], bool]) -> None:
+        self._rules = rules
+        self._is_trusted_program = is_trusted_program
+
+    def of(
+        self, command: str | Sequence[str], env: Mapping[str, str], want_read_only: bool, *, may_force_rm: bool
+    ) -> ScriptVerdict:
+        try:
+            script = Script(command)
+        except TooComplexError as limit:
+            if self._rules.strict_rules():
+                return ScriptVerdict("forbidden", f"the command cannot be checked against the rules: {limit}")
+            return ScriptVerdict(dangerous=may_force_rm)
+        seen = every_command(script.commands) + script.set_up
+        variables = [*env, *script.variables]
+        may_allow = script.understood and not (variables and change_code(variables))
+        dangerous = may_force_rm and self._forces_rm(script.commands, may_allow)
+        if objection := self._strictest_objection(seen):
+            return ScriptVerdict(objection.decision, _reason(objection), objection.rule.source, dangerous=dangerous)
+        if not may_allow:
+            return ScriptVerdict(dangerous=dangerous)
+        if rule := self._allowing_all(script.commands):
+            plain = script.plain and not env
+            return ScriptVerdict("allow", rule.justification, rule.source, plain, dangerous, read_only=True)
+        if not (want_read_only and are_inert(variables)):
+            return ScriptVerdict(dangerous=dangerous)
+        moves = any(command.words[0] in ("cd", "pushd") for command in seen)
+        read_only = all(self._is_harmless(command, writes=False, moves=moves) for command in script.commands)
+        return ScriptVerdict(dangerous=dangerous, read_only=read_only)
+
+    def _strictest_objection(self, commands: list[Command]) -> _Objection | None:
+        if not self._rules.strict_rules():
+            return None
+        found = []
+        for words in dict.fromkeys(command.words for command in commands):
+            typed = tuple(map(as_typed, words)) if UNKNOWN in "".join(words) else words
+            name = program_name(words[0])
+            for program in (name,) if name == words[0] else (words[0], name):
+                for rule in self._rules.matching(program, typed):
+                    if rule.decision != "allow":
+                        found.append(_Objection(rule.decision, True, rule, typed))
+                if typed is not words:
+                    suspects = self._rules.strict_rules(None if UNKNOWN in name else program)
+                    if suspect := next((rule for rule in suspects if _could_match(rule, words)), None):
+                        found.append(_Objection("prompt", False, suspect, typed))
+        return max(found, key=lambda it: (STRICTNESS[it.decision], it.certain, len(it.rule.pattern))) if found else None
+
+    def _allowing_all(self, commands: Sequence[Command]) -> PrefixRule | None:
+        """The rule that allows the first command, if each has one."""
+        first = None
+        for command in commands:
+            rule = self._own_allow(command.words)
+            if rule is None and command.transparent and self._is_trusted(command.words[0]):
+                rule = self._allowing_all(command.inner)
+            if rule is None:
+                return None
+            first = first or rule
+        return first
+
+    def _own_allow(self, words: tuple[str, ...]) -> PrefixRule | None:
+        program = words[0]
+        matches = self._rules.matching(program, words)
+        if not matches and "/" in program:
+            # A rule about `ls` says nothing for a file of that name that the model may have written.
+            name = program_name(program)
+            matches = self._rules.matching(name, words)
+            listed = self._rules.host_paths(name)
+            if matches and not (self._is_trusted(program) if listed is None else program in listed):
+                return None
+        allowing = None
+        for rule in matches:
+            if rule.decision == "allow" and (allowing is None or len(rule.pattern) > len(allowing.pattern)):
+                allowing = rule
+        return allowing
+
+    def _is_trusted(self, program: str) -> bool:
+        # What a relative path leads to depends on each `cd` before it.
+        return (program.startswith("/") or "/" not in program) and self._is_trusted_program(program)
+
+    def _is_harmless(self, command: Command, *, writes: bool, moves: bool) -> bool:
+        if self._own_allow(command.words):
+            return True
+        program, writes = command.words[0], writes or command.writes
+        if command.transparent and command.inner:
+            inner = all(self._is_harmless(it, writes=writes, moves=moves) for it in command.inner)
+            return inner and self._is_trusted(program)
+        # Git runs what a repository's configuration names, and only that of a workspace root is protected.
+        if writes or not only_reads(command.words) or (moves and program_name(program) == "git"):
+            return False
+        return program in BUILTINS or self._is_trusted(program)
+
+    def _forces_rm(self, commands: Sequence[Command], may_allow: bool) -> bool:
+        for command in commands:
+            name = program_name(command.words[0])
+            # Like `find -delete`, these remove what a search named, and Codex does not ask about them.
+            if name in ("find", "xargs"):
+                continue
+            if name == "rm":
+                options = command.words[: command.words.index("--")] if "--" in command.words else command.words
+                forced = any(map(_FORCE.fullmatch, options))
+            else:
+                forced = self._forces_rm(command.inner, may_allow)
+            # Allowing a shell or `env` is no word on what it runs.
+            if forced and not (may_allow and not command.transparent and self._own_allow(command.words)):
+                return True
+        return False
+
+
+def _could_match(rule: PrefixRule, words: tuple[str, ...]) -> bool:
+    name = program_name(words[0])
+    if UNKNOWN in name:
+        # A computed program could be anything at all, like a script file. It takes the rest of the rule to suspect it.
+        evidence = len(rule.pattern) > 1 or (name[0] != UNKNOWN and "$" not in name)
+        return evidence and rule.takes_arguments_of(words) and any(could_be(name, it) for it in rule.pattern[0])
+    for position in range(1, min(len(words), len(rule.pattern))):
+        word, choices = words[position], rule.pattern[position]
+        if UNKNOWN in word:
+            # It may also become several words, or none, so the rest settles nothing.
+            return any(could_be(word, choice) for choice in choices)
+        if word not in choices:
+            return False
+    return False
+
+
+def _reason(objection: _Objection) -> str:
+    import shlex
+
+    rule = objection.rule
+    shown = printable(shlex.join(objection.words))
+    shown = shown if len(shown) <= _SHOWN_LENGTH else shown[:_SHOWN_LENGTH] + "..."
+    if not objection.certain:
+        pattern = printable(" ".join("|".join(choices) for choices in rule.pattern))
+        return f"`{shown}` requires approval: once expanded it could match the {rule.decision} rule for `{pattern}`"
+    if rule.decision == "prompt":
+        return f"`{shown}` requires approval" + (f": {rule.justification}" if rule.justification else " by policy")
+    prefix = printable(shlex.join(objection.words[: len(rule.pattern)]))
+    return f"`{shown}` rejected: " + (rule.justification or f"policy forbids commands starting with `{prefix}`")
