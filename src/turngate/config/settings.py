@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from turngate.policy.approval import ApprovalPolicy
 from turngate.policy.environment import EnvironmentPolicy
 from turngate.policy.limits import Limits
 from turngate.policy.profiles import BUILT_IN_PROFILES, Profile, WorkspaceWrite
 from turngate.policy.requirements import Requirements
+
+if TYPE_CHECKING:
+    from turngate.rules.ruleset import PrefixRule
+
+HOOK_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse")
 
 
 class HookCommand(NamedTuple):
@@ -18,6 +23,14 @@ class HookCommand(NamedTuple):
     timeout: float
     source: str
     """The file that configured it."""
+    project: str | None = None
+    """The folder that `$TURNGATE_PROJECT_DIR` names, and that the command's relative paths were resolved against."""
+    anchored: bool = False
+    """Whether it runs in `project`. In the turn's folder, a relative path could name some other script."""
+    import_folders: tuple[str, ...] = ()
+    """The folders of its Python scripts that a sandboxed command cannot put a module in."""
+    pins: tuple[tuple[str, str], ...] = ()
+    """For a project's hook, each script's path and the fingerprint that it was trusted with."""
 
 
 class GuardianSettings(NamedTuple):
@@ -26,6 +39,8 @@ class GuardianSettings(NamedTuple):
     api_key_env: str | None = None
     timeout: float = 90.0
     strict: bool = False
+    policy: str | None = None
+    """What the user or the administrator adds to the reviewer's instructions."""
 
 
 class Settings(NamedTuple):
@@ -41,6 +56,7 @@ class Settings(NamedTuple):
     guardian: GuardianSettings = GuardianSettings()
     rule_files: tuple[tuple[str, str], ...] = ()
     """Each rules file's path, and its text as it was when its trust was checked."""
+    required_rules: "tuple[PrefixRule, ...]" = ()
     hooks: tuple[HookCommand, ...] = ()
     allow_rules_lift_sandbox: bool = False
     requirements: Requirements = Requirements()

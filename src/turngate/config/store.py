@@ -19,9 +19,9 @@ def read_state(name: str, version: int) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
             data = file.read()
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
     except OSError as error:
+        if not os.path.lexists(path):  # also under another user's HOME, which cannot be searched
+            return {}
         raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
     import json
 

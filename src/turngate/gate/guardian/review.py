@@ -1,0 +1,87 @@
+"""Reviews one action in the user's place. Whatever goes wrong, the answer is no."""
+
+import json
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
+from typing import Any, NamedTuple
+
+from turngate.config.settings import GuardianSettings
+from turngate.errors import ConfigError
+from turngate.gate.guardian.prompt import ReviewFault, UnreadableAnswer, Verdict, evidence, messages, read_verdict
+from turngate.text import printable
+
+TRIES = 3
+
+
+class Review(NamedTuple):
+    review_id: str
+    allow: bool
+    risk_level: str | None
+    rationale: str
+
+
+class Guardian:
+    def __init__(
+        self,
+        settings: GuardianSettings,
+        stand_in: Callable[[dict[str, Any]], object] | None,
+        resolve: Callable[[object], object],
+    ) -> None:
+        if stand_in is None and not settings.base_url:
+            raise ConfigError("auto_review needs a reviewer: set base_url under [guardian], or pass guardian=callable")
+        if stand_in is not None and not callable(stand_in):
+            raise ConfigError(f"guardian must be a callable, not {stand_in!r}")
+        self._settings = settings
+        self._stand_in = stand_in
+        self._resolve = resolve
+
+    def review(self, action: Mapping[str, Any], transcript: Sequence[Mapping[str, Any]] | None) -> Review:
+        review_id = f"review-{os.urandom(8).hex()}"
+        try:
+            verdict = self._in_time(review_id, evidence(action, transcript))
+        except ReviewFault as fault:
+            verdict = Verdict(False, None, f"the review failed: {fault}")
+        return Review(review_id, verdict.allow, verdict.risk_level, printable(" ".join(verdict.rationale.split())))
+
+    def _in_time(self, review_id: str, evidence: str) -> Verdict:
+        """A socket's timeout bounds neither a look-up, nor an answer that trickles, nor a callable. A thread does."""
+        deadline = time.monotonic() + self._settings.timeout
+        outcomes: queue.SimpleQueue[Verdict | ReviewFault] = queue.SimpleQueue()
+
+        def work() -> None:
+            try:
+                outcomes.put(self._ask(review_id, evidence, deadline))
+            except ReviewFault as fault:
+                outcomes.put(fault)
+            except BaseException as error:
+                outcomes.put(ReviewFault(f"the reviewer raised {type(error).__name__}: {error}"))
+
+        threading.Thread(target=copy_context().run, args=(work,), name="turngate-guardian", daemon=True).start()
+        try:
+            outcome = outcomes.get(timeout=self._settings.timeout)
+        except queue.Empty:
+            raise ReviewFault(f"it timed out after {self._settings.timeout:g} s") from None
+        if isinstance(outcome, ReviewFault):
+            raise outcome
+        return outcome
+
+    def _ask(self, review_id: str, evidence: str, deadline: float) -> Verdict:
+        if self._stand_in is not None:
+            return read_verdict(self._resolve(self._stand_in({"review_id": review_id, **json.loads(evidence)})))
+        from turngate.gate.guardian.endpoint import complete
+
+        prompt = messages(evidence, self._settings.policy)
+        fault = ReviewFault(f"it timed out after {self._settings.timeout:g} s")
+        for _ in range(TRIES):
+            if (seconds_left := deadline - time.monotonic()) <= 0:
+                break
+            try:
+                # The socket outlasts the deadline, so that a timeout is always reported as one.
+                return read_verdict(complete(self._settings, prompt, seconds_left + 1))
+            except UnreadableAnswer as unreadable:
+                fault = unreadable
+        raise fault

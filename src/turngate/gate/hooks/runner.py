@@ -1,0 +1,187 @@
+"""Runs the hooks of an event one after another, and adds up their answers. A refusal or a fault ends the round."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from turngate.config.settings import HOOK_EVENTS, HookCommand
+from turngate.errors import ConfigError, choose_from
+from turngate.gate.hooks.answers import Answer, HookFault, read_answer, read_process
+from turngate.gate.hooks.types import HookCall, HookRun, PermissionVerdict, PostVerdict, PreVerdict
+from turngate.text import printable
+
+# The other names that select a tool, so that a guard written for Claude Code or for turngate's own names runs.
+_ALIASES = {"Bash": ("shell",), "apply_patch": ("Edit", "Write")}
+
+
+class _Hook(NamedTuple):
+    event: str
+    name: str
+    selects: Callable[[str], object]
+    run: Callable[[str, str], Answer]
+    """Takes the payload as JSON, and the turn's folder."""
+
+
+class Hooks:
+    def __init__(
+        self,
+        commands: Sequence[HookCommand],
+        callables: Mapping[str, Sequence[Callable[[dict[str, Any]], object]]],
+        on_run: Callable[[HookRun], None],
+        resolve: Callable[[object], object],
+    ) -> None:
+        self._on_run = on_run
+        self._hooks = [
+            _Hook(_known(hook.event), _shorten(hook.command), _selector(hook.matcher), partial(_run_command, hook))
+            for hook in commands
+        ]
+        for event, functions in callables.items():
+            _known(event)
+            for function in functions if isinstance(functions, list | tuple) else [functions]:
+                if not callable(function):
+                    raise ConfigError(f"a {event} hook must be a callable, not {function!r}")
+                name = getattr(function, "__name__", type(function).__name__)
+                self._hooks.append(_Hook(event, name, _selector(""), partial(_run_callable, event, function, resolve)))
+
+    def pre_tool_use(self, call: HookCall) -> PreVerdict:
+        """Every hook judges the input that would run: those before the last rewrite are asked again, about its result.
+
+        In that second round a hook can block or ask, but not rewrite, so two rewriters cannot go on for ever.
+        """
+        hooks = self._matching("PreToolUse", call)
+        tool_input = dict(call.tool_input)
+        answers: list[Answer] = []
+        again: list[_Hook] = []
+        for index, hook in enumerate(hooks):
+            answers.append(answer := self._ask(hook, call, {"tool_input": tool_input, "tool_use_id": call.call_id}))
+            if answer.decision == "block":
+                return PreVerdict(block=answer.reason)
+            if (rewritten := {**tool_input, **(answer.updated_input or {})}) != tool_input:
+                tool_input, again = rewritten, hooks[:index]
+        for hook in again:
+            answers.append(answer := self._ask(hook, call, {"tool_input": tool_input, "tool_use_id": call.call_id}))
+            if answer.decision == "block":
+                return PreVerdict(block=answer.reason)
+        reasons = dict.fromkeys(str(answer.reason) for answer in answers if answer.decision == "ask")
+        updated = tool_input if tool_input != call.tool_input else None
+        return PreVerdict(None, updated, "; ".join(reasons) or None, _context(answers))
+
+    def permission_request(self, call: HookCall, request: Mapping[str, Any]) -> PermissionVerdict:
+        verdict = PermissionVerdict()
+        described = {"description": request["reason"]} if request.get("reason") else {}
+        fields = {**request, "tool_input": {**described, **call.tool_input}, "tool_use_id": call.call_id}
+        for hook in self._matching("PermissionRequest", call):
+            answer = self._ask(hook, call, fields)
+            if answer.decision == "block":
+                return PermissionVerdict("deny", answer.reason)
+            if answer.decision == "allow":
+                verdict = PermissionVerdict("allow", answer.reason)
+        return verdict
+
+    def post_tool_use(self, call: HookCall, output: str) -> PostVerdict:
+        """Each hook sees what the one before it left, so none can bring back what another redacted."""
+        replacement = None
+        answers: list[Answer] = []
+        for hook in self._matching("PostToolUse", call):
+            shown = output if replacement is None else replacement
+            fields = {"tool_input": call.tool_input, "tool_use_id": call.call_id, "tool_response": shown}
+            answers.append(answer := self._ask(hook, call, fields))
+            if answer.decision == "block":
+                replacement = answer.reason
+            elif answer.updated_output is not None:
+                replacement = answer.updated_output
+            if answer.failed:
+                return PostVerdict(replacement)
+        return PostVerdict(replacement, _context(answers))
+
+    def _matching(self, event: str, call: HookCall) -> list[_Hook]:
+        names = (call.tool_name, *_ALIASES.get(call.tool_name, ()))
+        return [hook for hook in self._hooks if hook.event == event and any(map(hook.selects, names))]
+
+    def _ask(self, hook: _Hook, call: HookCall, fields: Mapping[str, Any]) -> Answer:
+        """A fault comes back as a block, and every block or ask has a reason."""
+        started = time.monotonic()
+        who = f"{hook.event} hook `{hook.name}`"
+        status: Literal["completed", "blocked", "failed"]
+        try:
+            answer = hook.run(_payload(hook.event, call, fields), call.cwd)
+            if answer.decision in ("block", "ask") and not answer.reason:
+                verb = "asks for approval" if answer.decision == "ask" else "refused, and gave no reason"
+                answer = answer._replace(reason=f"{who} {verb}")
+            status = "blocked" if answer.decision == "block" else "completed"
+            message = answer.reason if status == "blocked" else answer.notice
+        except HookFault as fault:
+            status, message = "failed", printable(f"{fault}: {fault.detail}" if fault.detail else str(fault))
+            # What a broken redactor printed may be the very thing that it was there to hide.
+            withheld = f"The call ran, but its output is withheld because {who} failed: it {fault}"
+            reason = withheld if hook.event == "PostToolUse" else f"{who} failed: it {message}"
+            answer = Answer("block", reason, failed=True)
+        self._on_run(HookRun(hook.event, hook.name, status, message, time.monotonic() - started))
+        return answer
+
+
+def _payload(event: str, call: HookCall, fields: Mapping[str, Any]) -> str:
+    payload = {
+        **fields,
+        "session_id": call.session_id,
+        "turn_id": call.turn_id,
+        "transcript_path": None,
+        "cwd": call.cwd,
+        "hook_event_name": event,
+        "model": "",
+        "permission_mode": "bypassPermissions" if call.approval_policy == "never" else "default",
+        "tool_name": call.tool_name,
+    }
+    try:
+        return json.dumps(payload, ensure_ascii=False, default=_as_json)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise HookFault("could not be given the call as JSON", str(error)) from None
+
+
+def _as_json(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _run_command(hook: HookCommand, payload: str, cwd: str) -> Answer:
+    from turngate.gate.hooks.process import run_command
+
+    # A lone surrogate becomes its JSON escape. All else stays as written, for hooks that grep their input.
+    return read_process(hook.event, *run_command(hook, f"{payload}\n".encode(errors="backslashreplace"), cwd))
+
+
+def _run_callable(
+    event: str,
+    function: Callable[[dict[str, Any]], object],
+    resolve: Callable[[object], object],
+    payload: str,
+    _cwd: str,
+) -> Answer:
+    try:
+        value = resolve(function(json.loads(payload)))
+    except (Exception, SystemExit) as error:
+        raise HookFault(f"raised {type(error).__name__}", str(error)) from None
+    return read_answer(event, value)
+
+
+def _known(event: str) -> str:
+    if event not in HOOK_EVENTS:
+        raise ConfigError(choose_from("hook event", event, HOOK_EVENTS))
+    return event
+
+
+def _selector(matcher: str) -> Callable[[str], object]:
+    """Exact names joined by `|`, or else an unanchored regular expression."""
+    if re.fullmatch(r"[\w|]+", matcher, re.ASCII):
+        return frozenset(matcher.split("|")).__contains__
+    return re.compile("" if matcher == "*" else matcher).search
+
+
+def _shorten(command: str) -> str:
+    return printable(command if len(command) <= 160 else f"{command[:80]} ... {command[-75:]}")
+
+
+def _context(answers: Sequence[Answer]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(answer.context for answer in answers if answer.context))
