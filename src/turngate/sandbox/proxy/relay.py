@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from turngate.sandbox.proxy.link import Link, shut_down
 
-_READ_SIZE = 256 * 1024
+# From 128 KiB up, malloc returns each buffer to the kernel, and faulting the next one in halves the speed.
+_READ_SIZE = 64 * 1024
 
 
 class Flow:
