@@ -3,6 +3,8 @@ import http.client
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.network.servers import echo, get, proxy_threads, read_all, read_until, wait_until
 from turngate.sandbox.proxy import link
@@ -176,3 +178,20 @@ def test_a_bad_request_is_answered_and_goes_nowhere(proxy, internet, sent, statu
 def test_an_idle_handshake_is_ended(proxy, monkeypatch, opening):
     monkeypatch.setattr(link, "HANDSHAKE_SECONDS", 0.05)
     assert b"HTTP" not in read_all(proxy().connect(opening))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_no_damaged_response_crashes_or_hangs(proxy, listen):
+    whole = b"HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nA: 1\r\n\r\n"
+    replies = []
+    server = listen(lambda sock: canned(replies.pop())(sock))
+    through = proxy("a.test")
+
+    @settings(max_examples=300)
+    @given(st.integers(0, len(whole)), st.integers(0, 8), st.binary(max_size=6))
+    def check(at, cut, noise):
+        replies.append(whole[:at] + noise + whole[at + cut :])
+        with through.connect(get("a.test", server.port)) as client:
+            assert read_all(client).startswith((b"HTTP/1.1 ", b"<reset>"))
+
+    check()
