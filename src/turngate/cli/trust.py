@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from turngate.errors import ConfigError
+from turngate.policy.paths import is_within
 from turngate.text import printable
 
 if TYPE_CHECKING:
@@ -59,11 +60,10 @@ def _review(project: "Project", *, ask: bool) -> int:
 
 
 def _revoke(cwd: str) -> int:
-    from turngate.config.hook_scripts import is_inside
     from turngate.config.trust import revoke, trusted_projects
 
     # From the record and not the disk, so that a project that was deleted can be revoked too.
-    around = [root for root in trusted_projects() if is_inside(cwd, root)]
+    around = [root for root in trusted_projects() if is_within(cwd, root)]
     if not around:
         raise ConfigError(f"{printable(cwd)} is in no trusted project")
     revoke(root := max(around, key=len))
@@ -82,6 +82,10 @@ def _describe(project: "Project", earlier: dict[str, str] | None) -> Iterator[st
     own_layers = [folder_layer(kind, folder) for kind, folder in own_folders()]
     layers = [*((own, parse_toml(own.config)) for own in own_layers), (layer, config)]
     settings = settings_from(project.root, layers, {project.root: project.script_pins}, NOTHING, [])
+    if layer.rules:
+        from turngate.rules.starlark_files import load_rules
+
+        load_rules(settings.rule_files)
     yield f"Project {project.root}"
     if earlier is not None and earlier != project.pins:
         yield from _section("Changed since you trusted it", project.changes_since(earlier))

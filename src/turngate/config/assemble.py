@@ -15,6 +15,7 @@ from turngate.config.settings import Settings
 from turngate.config.spelling import REQUIREMENT_KEYS, check_top_level
 from turngate.errors import ConfigError
 from turngate.policy.approval import parse_approval
+from turngate.policy.paths import is_within
 from turngate.policy.profiles import SANDBOX_MODES, Profile, profile_for_mode
 from turngate.policy.requirements import Requirements
 from turngate.text import printable
@@ -76,8 +77,8 @@ def _marked_untrusted(cwd: str, configs: Sequence[Node]) -> Node:
             if level := project.table(("trust_level",)).get("trust_level"):
                 level.choice("trust level", ("trusted", "untrusted"))
                 if os.path.isabs(path) and "\0" not in path:
-                    levels[os.path.join(os.path.realpath(path), "")] = level
-    around = [folder for folder in levels if os.path.join(cwd, "").startswith(folder)]
+                    levels[os.path.realpath(path)] = level
+    around = [folder for folder in levels if is_within(cwd, folder)]
     nearest = levels[max(around, key=len)] if around else NOTHING
     return nearest if nearest.value == "untrusted" else NOTHING
 

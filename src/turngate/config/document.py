@@ -171,10 +171,20 @@ def _parse(source: Source, language: str, loads: Callable[[str], object], file: 
     try:
         value = loads(source.text)
     except ValueError as error:
-        raise ConfigError(printable(f"{source.path}: is not valid {language}: {error}")) from None
+        raise ConfigError(
+            printable(f"{source.path}: is not valid {language}: {error}{_culprit(source, error)}")
+        ) from None
     except RecursionError:
         raise _too_deep(source.path) from None
     return _wrap(value, (), file)
+
+
+def _culprit(source: Source, error: ValueError) -> str:
+    """The character at which a parser stopped, which may be one that cannot be seen."""
+    place = re.search(r"line (\d+),? column (\d+)", str(error))
+    lines = source.text.split("\n")[int(place[1]) - 1 :] if place else []
+    character = lines[0][int(place[2]) - 1 :][:1] if place and lines else ""
+    return f"; found {character!a}" if character else ""
 
 
 def _wrap(value: object, key: tuple[str | int, ...], file: File) -> Node:

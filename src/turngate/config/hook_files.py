@@ -1,6 +1,7 @@
 """Reads hooks from `hooks.json` and from `[hooks]` tables, as Codex and Claude Code write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from turngate.config.document import Node, parse_json
@@ -64,6 +65,9 @@ def _read_group(event: str, group: Node) -> Iterator[HookCommand]:
 
 def _read_matcher(node: Node) -> str:
     matcher = (node.optional_text() or "").strip()
+    plain = unicodedata.normalize("NFKC", matcher).rstrip(".;")
+    if plain != matcher and plain.lower() in ("bash", "shell", "apply_patch", "edit", "write", "read"):
+        raise node.error(f"{matcher!r} would match no tool; did you mean {plain!r}?")
     if re.fullmatch(r"[\w|, ]+", matcher, re.ASCII):
         # As a regular expression, `Bash | Edit` would match no tool, and the guard would never run.
         return "|".join(re.findall(r"\w+", matcher))

@@ -5,10 +5,10 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from pathlib import PurePath
 
 from turngate.config.places import home
 from turngate.config.settings import HookCommand
+from turngate.policy.paths import is_within, lineage
 
 PROJECT_VARIABLES = ("TURNGATE_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
 _CODE_SUFFIXES = (
@@ -33,26 +33,32 @@ _CODE_SUFFIXES = (
 _SHELL = re.compile(r"(ba|da|z|k)?sh")
 _RUNS_ITS_ARGUMENT = re.compile(r"(ba|da|z|k)?sh|source|\.|exec|python[\d.]*|node|deno|bun|ruby|perl|php|lua|-f")
 _GIT_ROOT = re.compile(r"\$\(git rev-parse --show-toplevel[^)]*\)|`git rev-parse --show-toplevel`")
-_AGENT_FOLDERS = frozenset((".turngate", ".claude", ".codex", ".agents"))
+_AGENT_FOLDERS = (".turngate", ".claude", ".codex", ".agents")
 
 
 def place_hook(hook: HookCommand, project: str) -> tuple[HookCommand, list[str]]:
     """The hook as it is to run for `project`, and its scripts' paths, whether or not they exist yet."""
     named = list(_named_scripts(hook.command, project, depth=0))
     scripts = list(dict.fromkeys(os.path.normpath(os.path.join(project, path)) for path in named))
-    folders = {os.path.dirname(os.path.realpath(path)): None for path in scripts}
-    closed = [
-        folder
-        for folder in folders
-        if not (is_inside(folder, project) or folder in ("/tmp", "/usr/bin", "/bin"))
-        or _AGENT_FOLDERS.intersection(PurePath(folder).parts)
-    ]
+    folders = {os.path.dirname(os.path.realpath(path)): None for path in scripts if not _is_interpreter(path)}
+    closed = [folder for folder in folders if _is_closed(folder, project)]
     anchored = bool(re.search(r"\$\{?PWD|git rev-parse", hook.command)) or not all(map(os.path.isabs, named))
     return hook._replace(project=project, anchored=anchored, import_folders=tuple(closed)), scripts
 
 
-def is_inside(path: str, folder: str) -> bool:
-    return PurePath(path).is_relative_to(folder)
+def in_agent_folder(path: str, project: str) -> bool:
+    return any(is_within(path, os.path.join(project, name)) for name in _AGENT_FOLDERS)
+
+
+def _is_interpreter(path: str) -> bool:
+    return bool(_RUNS_ITS_ARGUMENT.fullmatch(os.path.basename(path)))
+
+
+def _is_closed(folder: str, project: str) -> bool:
+    """Whether, by default, no sandboxed command can put a file there."""
+    if folder == "/tmp":
+        return False
+    return not is_within(folder, project) or is_within(home(), project) or in_agent_folder(folder, project)
 
 
 def looks_like_code(path: str) -> bool:
@@ -75,7 +81,7 @@ def _named_scripts(command: str, project: str, depth: int) -> Iterator[str]:
 
 
 def _scripts_among(words: list[str], folder: str, project: str) -> Iterator[str]:
-    if words and "/" not in words[0] and (program := shutil.which(words[0])) and is_inside(program, project):
+    if words and "/" not in words[0] and (program := shutil.which(words[0])) and is_within(program, project):
         yield program
     expects_script = False
     for index, word in enumerate(words):
@@ -84,8 +90,8 @@ def _scripts_among(words: list[str], folder: str, project: str) -> Iterator[str]
         runs = "/" in word if index == 0 else expects_script
         if _is_script(full, word, runs=runs):
             yield path
-        runner = bool(_RUNS_ITS_ARGUMENT.fullmatch(os.path.basename(word))) and (word != "." or index == 0)
-        expects_script = runner or (expects_script and word.startswith("-") and word not in ("-c", "-e", "-m"))
+        runner = _is_interpreter(word) and (word != "." or index == 0)
+        expects_script = runner or (expects_script and word.startswith("-") and word not in ("-c", "-m"))
 
 
 def _is_script(path: str, word: str, *, runs: bool) -> bool:
@@ -121,7 +127,7 @@ def _expand(word: str, project: str) -> str:
     def value(match: re.Match[str]) -> str:
         name = match[1] or match[3]
         if name == "TURNGATE_GIT_ROOT":
-            folders = (project, *map(str, PurePath(project).parents))
+            folders = lineage(project)
             return next((each for each in folders if os.path.lexists(os.path.join(each, ".git"))), project)
         return project if name in (*PROJECT_VARIABLES, "PWD") else os.environ.get(name) or match[2] or ""
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from turngate.config.places import config_folder
 from turngate.config.settings import Settings
+from turngate.errors import ConfigError
 
 SYSTEM_FOLDER = "/etc/turngate"
 """No variable can move this, or the user whom it bounds could set that variable."""
@@ -22,9 +23,11 @@ def load_settings(
     from turngate.config.assemble import assemble
     from turngate.config.layers import folder_layer, given_layer
 
-    return assemble(
-        cwd, [folder_layer(kind, folder) for kind, folder in own], projects, given_layer(config, rules, hooks)
-    )
+    try:
+        layers = [folder_layer(kind, folder) for kind, folder in own]
+        return assemble(cwd, layers, projects, given_layer(config, rules, hooks))
+    except UnicodeEncodeError as error:
+        raise ConfigError(f"the configured path {error.object!a} needs a UTF-8 locale") from None
 
 
 def own_folders() -> list[tuple[str, str]]:

@@ -76,6 +76,8 @@ def _read_denies(filesystem: Node) -> tuple[Entry, ...]:
         if not path.startswith(("/", "~", "./", "../")):
             raise node.error("must be absolute, or start with ~/ or (for this file's folder) ./")
         entry = path_entry(node, absolute_path(node, path), "deny")
+        # A pattern beats every entry, so no workspace or writable folder beneath it can reopen the path.
+        entry = entry._replace(glob=entry.path != "/")
         # Grants and profiles may spell the path with its links or without.
         denies += [entry, entry._replace(path=os.path.realpath(entry.path))]
     return tuple(dict.fromkeys(denies))

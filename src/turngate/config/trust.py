@@ -2,15 +2,17 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from turngate.config.document import parse_toml
 from turngate.config.hook_files import hooks_table, read_hooks
-from turngate.config.hook_scripts import is_inside, looks_like_code, place_hook
+from turngate.config.hook_scripts import in_agent_folder, looks_like_code, place_hook
 from turngate.config.layers import Layer, folder_layer
 from turngate.config.load import PROJECT_FOLDER
 from turngate.config.store import read_state, update_state
 from turngate.errors import ConfigError
+from turngate.policy.paths import is_within
 
 _STATE = ("trust", 1)
 ABSENT = "absent"
@@ -42,7 +44,7 @@ def read_project(root: str) -> Project:
 
 def fingerprint(path: str, root: str) -> str:
     real = os.path.realpath(path)
-    if not is_inside(real, root):  # such as a virtual environment's link to the system's Python
+    if not is_within(real, root):  # such as a virtual environment's link to the system's Python
         return f"link to {real}"
     if not os.path.isfile(real):
         return ABSENT
@@ -85,13 +87,15 @@ def _scripts(root: str, layer: Layer) -> list[str]:
     tables = (hooks_table(layer.hooks), parse_toml(layer.config).get("hooks"))
     placed = [place_hook(hook, root) for table in tables for _, hook in read_hooks(table, [])]
     named = [path for _, scripts in placed for path in scripts]
-    # A script may load the code that lies beside it, in the folders that it can import from.
-    homes = {folder for hook, _ in placed for folder in hook.import_folders if is_inside(folder, root)}
-    beside = [
-        path
-        for home in sorted(homes)
-        for folder, _, names in os.walk(home)
-        for name in names
-        if looks_like_code(path := os.path.join(folder, name))
-    ]
-    return [path for path in (*named, *beside) if is_inside(path, root) or is_inside(os.path.realpath(path), root)]
+    # A script may load the code that lies beside it.
+    homes = {folder for hook, _ in placed for folder in hook.import_folders if in_agent_folder(folder, root)}
+    beside = [path for folder in sorted(homes) for path in _code_below(folder)]
+    return [path for path in (*named, *beside) if is_within(path, root) or is_within(os.path.realpath(path), root)]
+
+
+def _code_below(top: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(top):
+        if ".git" in names:  # a worktree, which agents keep in their folder
+            subfolders.clear()
+        else:
+            yield from filter(looks_like_code, (os.path.join(folder, name) for name in names))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from turngate.errors import ConfigError
 from turngate.policy.approval import ApprovalPolicy
+from turngate.policy.paths import is_within
 from turngate.policy.permissions import Permissions
-from turngate.policy.profiles import FULL_ACCESS, READ_ONLY, Entry, NetworkPolicy, Profile
+from turngate.policy.profiles import FULL_ACCESS, READ_ONLY, Entry, NetworkPolicy, Profile, is_pattern
 
 
 class HostBounds(NamedTuple):
@@ -87,7 +88,6 @@ class Requirements(NamedTuple):
         """The same profile, with the required denies and host lists."""
         if profile.kind != "managed":
             return profile
-        # The deepest entry wins, so one beneath a required deny would reopen it.
         kept = tuple(entry for entry in profile.entries if entry.access == "deny" or not self._closes(entry.path))
         return profile._replace(
             entries=(*kept, *(entry for entry in self.denies if entry not in kept)),
@@ -146,8 +146,8 @@ class Requirements(NamedTuple):
 
 
 def _covers(deny: Entry, path: str) -> bool:
-    if not deny.glob:
-        return f"{path}/".startswith(f"{deny.path.rstrip('/')}/")
+    if not is_pattern(deny.path):
+        return is_within(path, deny.path)
     from wcmatch import glob
 
     return glob.globmatch(path, [deny.path, f"{deny.path}/**"], flags=glob.GLOBSTAR | glob.DOTGLOB)

@@ -173,9 +173,9 @@ def _known(event: str) -> str:
 
 
 def _selector(matcher: str) -> Callable[[str], object]:
-    """Exact names joined by `|`, or else an unanchored regular expression."""
+    """Whole names in any case, joined by `|`, or else an unanchored regular expression."""
     if re.fullmatch(r"[\w|]+", matcher, re.ASCII):
-        return frozenset(matcher.split("|")).__contains__
+        return re.compile(matcher, re.IGNORECASE).fullmatch
     return re.compile("" if matcher == "*" else matcher).search
 
 
