@@ -62,6 +62,15 @@ def test_any_change_ends_the_trust_and_is_named(project, name):
     assert f"{name} changed" in load_settings(str(project)).notices[0]
 
 
+def test_a_script_elsewhere_in_the_checkout_is_pinned(workspace):
+    (workspace / ".git").mkdir()
+    write(workspace / "app/.turngate/hooks.json", hooks_json("sh ../check.sh"))
+    write(workspace / "check.sh", "true")
+    run_trust("-C", workspace / "app", "--yes")
+    write(workspace / "check.sh", "false")
+    assert "../check.sh changed" in load_settings(str(workspace / "app")).notices[0]
+
+
 def test_a_copy_elsewhere_is_not_trusted(project, outside):
     run_trust("-C", project, "--yes")
     assert not counts(shutil.copytree(project, outside / "copy"))

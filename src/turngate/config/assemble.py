@@ -96,7 +96,7 @@ def _trusted_layers(roots: Sequence[str], distrust: Node) -> tuple[list[Layer], 
 
         project = check_trust(root, trusted_projects().get(root))
         if isinstance(project, str):
-            notices.append(printable(f"skipped {folder}: {project}; review it with `turngate trust`"))
+            notices.append(printable(f"skipped {folder}: {project}; review it with `turngate trust` in {root}"))
         else:
             layers.append(project.layer)
             pins[root] = project.script_pins

@@ -46,6 +46,11 @@ def place_hook(hook: HookCommand, project: str) -> tuple[HookCommand, list[str]]
     return hook._replace(project=project, anchored=anchored, import_folders=tuple(closed)), scripts
 
 
+def repository_of(project: str) -> str:
+    """The root of the git checkout that holds `project`, or else `project` itself."""
+    return next((folder for folder in lineage(project) if os.path.lexists(os.path.join(folder, ".git"))), project)
+
+
 def in_agent_folder(path: str, project: str) -> bool:
     return any(is_within(path, os.path.join(project, name)) for name in _AGENT_FOLDERS)
 
@@ -127,8 +132,7 @@ def _expand(word: str, project: str) -> str:
     def value(match: re.Match[str]) -> str:
         name = match[1] or match[3]
         if name == "TURNGATE_GIT_ROOT":
-            folders = lineage(project)
-            return next((each for each in folders if os.path.lexists(os.path.join(each, ".git"))), project)
+            return repository_of(project)
         return project if name in (*PROJECT_VARIABLES, "PWD") else os.environ.get(name) or match[2] or ""
 
     word = home() + word[1:] if word.startswith("~/") else word

@@ -61,7 +61,7 @@ def check_top_level(root: Node, known: Sequence[str]) -> None:
     for name, node in root.table().items():
         if name not in known and name not in _UNRELATED:
             _check_foreign(name, node, known)
-        if name not in known or name == "auto_review":
+        if name not in known or name in ("auto_review", "shell_environment_policy"):
             _check_not_swallowed(node)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from turngate.config.document import parse_toml
 from turngate.config.hook_files import hooks_table, read_hooks
-from turngate.config.hook_scripts import in_agent_folder, looks_like_code, place_hook
+from turngate.config.hook_scripts import in_agent_folder, looks_like_code, place_hook, repository_of
 from turngate.config.layers import Layer, folder_layer
 from turngate.config.load import PROJECT_FOLDER
 from turngate.config.store import read_state, update_state
@@ -44,7 +44,7 @@ def read_project(root: str) -> Project:
 
 def fingerprint(path: str, root: str) -> str:
     real = os.path.realpath(path)
-    if not is_within(real, root):  # such as a virtual environment's link to the system's Python
+    if not is_within(real, repository_of(root)):  # such as a virtual environment's link to the system's Python
         return f"link to {real}"
     if not os.path.isfile(real):
         return ABSENT
@@ -90,7 +90,8 @@ def _scripts(root: str, layer: Layer) -> list[str]:
     # A script may load the code that lies beside it.
     homes = {folder for hook, _ in placed for folder in hook.import_folders if in_agent_folder(folder, root)}
     beside = [path for folder in sorted(homes) for path in _code_below(folder)]
-    return [path for path in (*named, *beside) if is_within(path, root) or is_within(os.path.realpath(path), root)]
+    top = repository_of(root)  # a pull can change any file of the checkout
+    return [path for path in (*named, *beside) if is_within(path, top) or is_within(os.path.realpath(path), top)]
 
 
 def _code_below(top: str) -> Iterator[str]:
