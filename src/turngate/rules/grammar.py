@@ -1,23 +1,59 @@
-"""Parsing with tree-sitter-bash, and the line continuations that it does not join as bash does."""
+"""Parsing with tree-sitter-bash within a budget, and the line continuations that it does not join as bash does."""
 
 import re
+from collections.abc import Iterator
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from turngate.rules.syntax import MAX_PIPES, Budget, TooComplexError
+
 _BASH = Language(tree_sitter_bash.language())
+_ALWAYS_QUICK = 2048
+_PIECE = 256
+_COST_OF_A_PIECE = 8
+_PIPE = re.compile(rb"(?<!\|)\|(?!\|)")
 _CONTINUATION = re.compile(rb"\\[\\\n]")
 _INSIDE_A_TOKEN = re.compile(rb"[^ \t\n]\\\n[^ \t\n]")
 
 
-def parse(source: bytes) -> Node:
-    # A parser holds state, so threads cannot share one.
-    return Parser(_BASH).parse(source).root_node
+def parse(source: bytes, budget: Budget) -> Node:
+    if len(source) < _ALWAYS_QUICK:
+        # A parser holds state, so threads cannot share one.
+        return Parser(_BASH).parse(source).root_node
+    if source.count(b"|") > MAX_PIPES:
+        # A syntax error after a long pipeline costs quadratic memory. Most bars are text: find out which, as `;`.
+        nodes = _every_node(_parse_metered(_PIPE.sub(b";", source), budget))
+        if sum(node.type == ";" and source.startswith(b"|", node.start_byte) for node in nodes) > MAX_PIPES:
+            raise TooComplexError(f"it has more than {MAX_PIPES} pipes")
+    return _parse_metered(source, budget)
 
 
-def join_lines(source: bytes) -> tuple[bytes, bool]:
+def _parse_metered(source: bytes, budget: Budget) -> Node:
+    """On some text the parser goes back again and again. Handing it small pieces shows that, and can end it."""
+    cost = 0
+
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal cost
+        cost += _COST_OF_A_PIECE
+        return source[offset : offset + _PIECE] if cost <= budget.left else b""
+
+    root = Parser(_BASH).parse(read).root_node
+    budget.spend(cost)
+    return root
+
+
+def _every_node(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += node.children
+
+
+def join_lines(source: bytes, budget: Budget) -> tuple[bytes, bool]:
     """The script less the continuations that bash removes, and whether it is certain which those are."""
-    root = parse(source)
+    root = parse(source, budget)
     certain = not root.has_error
     kept = iter(_verbatim_spans(root, source))
     span = (0, 0)
@@ -37,9 +73,7 @@ def join_lines(source: bytes) -> tuple[bytes, bool]:
 
 def _verbatim_spans(root: Node, source: bytes) -> list[tuple[int, int]]:
     spans = []
-    pending = [root]
-    while pending:
-        node = pending.pop()
+    for node in _every_node(root):
         if node.type in ("raw_string", "ansi_c_string", "comment"):
             spans.append(node.byte_range)
         elif node.type == "heredoc_redirect":
@@ -47,5 +81,4 @@ def _verbatim_spans(root: Node, source: bytes) -> list[tuple[int, int]]:
             delimiter = source[slice(*parts["heredoc_start"].byte_range)] if "heredoc_start" in parts else b""
             if "heredoc_body" in parts and re.search(rb"""['"\\]""", delimiter):
                 spans.append(parts["heredoc_body"].byte_range)
-        pending += node.children
     return sorted(spans)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 
 from turngate.rules.words import UNKNOWN, program_name
 
-BUILTINS = frozenset((":", "[", "cd", "echo", "false", "printf", "pwd", "test", "true", "type"))
-
 _WITH_ANY_ARGUMENTS = re.compile(
     r":|basename|cat|cd|cmp|comm|cut|df|dirname|du|echo|expand|expr|false|fold|[ef]?grep|groups|head|id|ls|md5sum|nl"
     r"|nproc|numfmt|od|paste|pwd|readlink|realpath|rev|seq|sha(1|256|512)sum|sleep|stat|tac|tail|tr|true|type|uname"

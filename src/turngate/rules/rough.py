@@ -7,38 +7,46 @@ import re
 from collections.abc import Iterator
 
 from turngate.rules.syntax import Budget, SimpleCommand
-from turngate.rules.words import ASSIGNMENT, NAME, RESERVED, expand
+from turngate.rules.words import ASSIGNMENT, NAME, PARENTHESES, RESERVED, expand
 
-_START = re.compile(r"^|[;&|()`\n]|[{}](?=[ \t])")
-_WORD = (
-    r"""(?:[^ \t\n;&|<>()`'"\\$]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\$'(?:[^'\\]|\\.)*+'"""
-    r"""|\$\([^()]*+\)|\$\{[^{}]*+\}|\$)++"""
+_START = re.compile(r"^|[;&|()`\n]|\{(?=[ \t])")
+_WORD_PART = (
+    rf"""[^ \t\n;&|<>()`'"\\$]++|\\.?|'[^']*+'|"(?:[^"\\$]++|\\.|\${PARENTHESES}|\$)*+"|\$'(?:[^'\\]|\\.)*+'"""
+    rf"""|[$<>]{PARENTHESES}|\$\{{[^{{}}]*+\}}|\$\[[^\[\]]*+\]|\$"""
 )
-_REDIRECT = rf"(?:[0-9]++|\{{{NAME}\}})?(?:&>>?|<<[<-]?|[<>]&|<>|>[>|]?|<)[ \t]*+(?:{_WORD}|`[^`]*+`)"
-_TOKEN = re.compile(rf"[ \t]*+(?:{_REDIRECT}|(?!#)({_WORD}))", re.DOTALL)
+_OPERATOR = rf"(?:[0-9]++|\{{{NAME}\}})?(?:&>>?|<<[<-]?|[<>]&|<>|>[>|]?|<)(?!\()"
+# A backtick may close the substitution that the command is in, or open one among its words.
+_TOKENS = [
+    re.compile(rf"[ \t]*+(?:{_OPERATOR}[ \t]*+(?:{part})++|(?!#)((?:{part})++))", re.DOTALL)
+    for part in (_WORD_PART, _WORD_PART + r"|`[^`]*+`")
+]
 _CONTINUATION = re.compile(r"(\\\\)|\\\n")
-_ESCAPED_IN_BACKTICKS = re.compile(r"\\++([`$])")
+_CONTINUATION_OUTSIDE_COMMENTS = re.compile(r"(\\\\|(?<!\S)#[^\n]*+)|\\\n")
+_ESCAPED_IN_BACKTICKS = re.compile(r"\\++([`$])|\\(\\)")
+_BEFORE_A_COMMAND = RESERVED | {"time", "-p"}
 
 
 def rough_commands(text: str, budget: Budget) -> Iterator[SimpleCommand]:
-    joined = _CONTINUATION.sub(r"\1", text)
-    unescaped = _ESCAPED_IN_BACKTICKS.sub(r"\1", joined) if "`" in text else joined
+    has_backtick = "`" in text
+    forms = [text, _ESCAPED_IN_BACKTICKS.sub(r"\1\2", text)] if has_backtick else [text]
+    forms += [lines.sub(r"\1", form) for form in forms for lines in (_CONTINUATION, _CONTINUATION_OUTSIDE_COMMENTS)]
     seen = set()
-    for form in dict.fromkeys((text, joined, unescaped)):
+    for form in dict.fromkeys(forms):
         for start in _START.finditer(form):
-            words = _words_from(form, start.end(), budget)
-            if words and words not in seen:
-                seen.add(words)
-                yield SimpleCommand(words)
+            for tokens in _TOKENS if has_backtick else _TOKENS[:1]:
+                words = _words_from(form, start.end(), tokens, budget)
+                if words and words not in seen:
+                    seen.add(words)
+                    yield SimpleCommand(words)
 
 
-def _words_from(text: str, start: int, budget: Budget) -> tuple[str, ...]:
+def _words_from(text: str, start: int, tokens: re.Pattern[str], budget: Budget) -> tuple[str, ...]:
     words: list[str] = []
     position = start
-    while token := _TOKEN.match(text, position):
+    while token := tokens.match(text, position):
         position = token.end()
         word = token[1]
-        if word and (words or not (word in RESERVED or ASSIGNMENT.match(word))):
+        if word and (words or not (word in _BEFORE_A_COMMAND or ASSIGNMENT.match(word))):
             words += expand(word)
     budget.spend((position - start) // 2)
     return tuple(words)

@@ -14,7 +14,7 @@ _DECLARATIONS = frozenset(("export", "declare", "typeset", "local", "readonly"))
 # These change what later words mean, or take names whose subscripts bash evaluates.
 _CHANGE_THE_SHELL = _DECLARATIONS | {"alias", "enable", "hash", "let", "shopt", "mapfile", "readarray", "getopts"}
 _SHELL_SETTINGS = re.compile(r"[-+][euvx]*o?|pipefail|errexit|nounset|xtrace")
-_OF_INTEREST = WRAPPERS | _CHANGE_THE_SHELL | {"set", "read", "unset", "printf"}
+_OF_INTEREST = _CHANGE_THE_SHELL | {"set", "read", "unset", "printf"}
 
 
 class Command(NamedTuple):
@@ -22,6 +22,7 @@ class Command(NamedTuple):
     """Never empty. See `words.UNKNOWN`."""
     writes: bool = False
     piped: bool = False
+    in_shell: bool = True
     inner: "tuple[Command, ...]" = ()
     """What it runs in turn."""
     transparent: bool = False
@@ -47,7 +48,7 @@ class Script:
         if isinstance(command, str):
             commands = self._script(command, 0)
         else:
-            commands = self._command(SimpleCommand(tuple(command)), 0)
+            commands = self._command(SimpleCommand(tuple(command), in_shell=False), 0)
         self.commands = (*commands, *self._fed_to_a_shell(commands))
 
     def _script(self, text: str, depth: int) -> list[Command]:
@@ -81,10 +82,13 @@ class Script:
         if UNKNOWN in "".join(words):
             self.plain = False
             self.understood = self.understood and UNKNOWN not in words[0]
+            # As in `$SUDO git push`, leading variables may be empty or name a wrapper.
+            if start := next((index for index, word in enumerate(words) if not _is_all_unknown(word)), 0):
+                return [Command(*simple, tuple(self._command(SimpleCommand(words[start:]), depth)))]
         name = program_name(words[0]) if words else ""
         if name in WRAPPERS and name not in _CHANGE_THE_SHELL:
             return [self._wrapper(simple, depth)]
-        if not words or (name in _OF_INTEREST and self._only_sets_up(words)):
+        if not words or (name in _OF_INTEREST and simple.in_shell and self._only_sets_up(words)):
             # A redirect with no command still empties a file, as `: > file` does.
             return [Command((":",), writes=True)] if simple.writes else []
         return [self._wrapper(simple, depth) if name == "alias" else Command(*simple)]
@@ -110,9 +114,10 @@ class Script:
         self.variables += wrapped.variables
         self._reads_script = self._reads_script or wrapped.reads_script
         inner = []
+        in_shell = simple.in_shell and simple.words[0] in ("builtin", "command")
         for words in wrapped.commands:
             self._descend(depth + 1, sum(map(len, words)))
-            inner += self._command(SimpleCommand(words, False, simple.piped), depth + 1)
+            inner += self._command(SimpleCommand(words, piped=simple.piped, in_shell=in_shell), depth + 1)
         for text in wrapped.scripts:
             inner += self._script(text, depth + 1)
         # An outermost `bash -c` is only the way that a script is handed over.
@@ -135,6 +140,10 @@ class Script:
             fed += commands
             self.plain = False
         return fed
+
+
+def _is_all_unknown(word: str) -> bool:
+    return word.startswith(UNKNOWN) and not any(word.split(UNKNOWN)[::2])
 
 
 def every_command(commands: Sequence[Command]) -> list[Command]:

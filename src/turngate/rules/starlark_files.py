@@ -46,7 +46,7 @@ class _Loader:
         if len(text) > MAX_FILE_LENGTH:
             raise self._fault(f"longer than {MAX_FILE_LENGTH} characters")
         try:
-            calls = evaluate(text.removeprefix("\ufeff"))
+            calls = evaluate(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
         except EvaluationError as error:
             self._source = f"{path}:{error.line}" if error.line else path
             raise self._fault(str(error)) from None

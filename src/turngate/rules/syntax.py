@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 MAX_SCRIPT_LENGTH = 256 * 1024
 MAX_NESTING = 16
+MAX_PIPES = 1000
 MAX_WORK = 4 * MAX_SCRIPT_LENGTH
 """Characters read in all, counting again what wrappers and nested shells hand on."""
 
@@ -14,11 +15,11 @@ class TooComplexError(Exception):
 
 class Budget:
     def __init__(self) -> None:
-        self._left = MAX_WORK
+        self.left = MAX_WORK
 
     def spend(self, characters: int) -> None:
-        self._left -= characters
-        if self._left < 0:
+        self.left -= characters
+        if self.left < 0:
             raise TooComplexError("it repeats or nests too much text")
 
 
@@ -29,6 +30,8 @@ class SimpleCommand(NamedTuple):
     """A redirect may change a file."""
     piped: bool = False
     """It reads another command's output."""
+    in_shell: bool = True
+    """A shell runs it, so its name may be a builtin's."""
 
 
 class Syntax:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from turngate.policy.verdicts import RuleDecision, ScriptVerdict
-from turngate.rules.read_only import BUILTINS, only_reads
+from turngate.rules.read_only import only_reads
 from turngate.rules.ruleset import STRICTNESS, PrefixRule, RuleSet
 from turngate.rules.script import Command, Script, every_command
 from turngate.rules.syntax import TooComplexError
@@ -14,6 +14,7 @@ from turngate.rules.words import UNKNOWN, as_typed, could_be, program_name
 from turngate.text import printable
 
 _FORCE = re.compile(r"-(?!-).*f.*|--f(o(r(ce?)?)?)?")
+_BUILTINS = (":", "[", "builtin", "cd", "command", "echo", "exec", "false", "printf", "pwd", "test", "true", "type")
 _SHOWN_LENGTH = 200
 
 
@@ -77,7 +78,7 @@ class Judgement:
         first = None
         for command in commands:
             rule = self._own_allow(command.words)
-            if rule is None and command.transparent and self._is_trusted(command.words[0]):
+            if rule is None and command.transparent and self._runs_trusted(command):
                 rule = self._allowing_all(command.inner)
             if rule is None:
                 return None
@@ -100,6 +101,9 @@ class Judgement:
                 allowing = rule
         return allowing
 
+    def _runs_trusted(self, command: Command) -> bool:
+        return (command.in_shell and command.words[0] in _BUILTINS) or self._is_trusted(command.words[0])
+
     def _is_trusted(self, program: str) -> bool:
         # What a relative path leads to depends on each `cd` before it.
         return (program.startswith("/") or "/" not in program) and self._is_trusted_program(program)
@@ -107,14 +111,15 @@ class Judgement:
     def _is_harmless(self, command: Command, *, writes: bool, moves: bool) -> bool:
         if self._own_allow(command.words):
             return True
-        program, writes = command.words[0], writes or command.writes
+        name = program_name(command.words[0])
+        writes = writes or command.writes or name == "nohup"  # On a terminal it creates nohup.out.
         if command.transparent and command.inner:
             inner = all(self._is_harmless(it, writes=writes, moves=moves) for it in command.inner)
-            return inner and self._is_trusted(program)
+            return inner and self._runs_trusted(command)
         # Git runs what a repository's configuration names, and only that of a workspace root is protected.
-        if writes or not only_reads(command.words) or (moves and program_name(program) == "git"):
+        if writes or not only_reads(command.words) or (moves and name == "git"):
             return False
-        return program in BUILTINS or self._is_trusted(program)
+        return self._runs_trusted(command)
 
     def _forces_rm(self, commands: Sequence[Command], may_allow: bool) -> bool:
         for command in commands:

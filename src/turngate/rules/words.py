@@ -9,6 +9,7 @@ COMPUTED = f"{UNKNOWN}$_{UNKNOWN}"
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 VARIABLE = rf"\$(?:{NAME}|[0-9?#@*!$-]|\{{(?:{NAME}|[0-9]++)(?::?-[\w./:-]*+)?\}})"
+PARENTHESES = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _DOLLAR = rf"{VARIABLE}|\$(?![({{\[]|\\\n)"
 _ANSI_C = r"\$'(?:[^'\\]|\\.)*+'"
 WORD = rf"""(?!\#)(?:[^ \t\n;&|<>()`'"\\$]++|\\.|'[^']*+'|"(?:[^"\\$`]++|\\.|{_DOLLAR})*+"|{_ANSI_C}|{_DOLLAR})++"""
@@ -20,14 +21,14 @@ RESERVED = frozenset(
     ("!", "{", "}", "[[", "]]", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if")
 ) | {"in", "select", "then", "until", "while"}
 
-_SPECIAL = re.compile(r"""[\\'"$*?\[{`]""")
-_EXPANSION = rf"{VARIABLE}|\$\([^()]*+\)|\$\{{[^{{}}]*+\}}|`[^`]*+`"
+_SPECIAL = re.compile(r"""[\\'"$*?\[{`(]""")
+_EXPANSION = rf"{VARIABLE}|[$<>]{PARENTHESES}|\$\{{[^{{}}]*+\}}|\$\[[^\[\]]*+\]|`[^`]*+`|\$[({{\[]|`"
 _PART = re.compile(
-    rf"""(?P<ansi>{_ANSI_C})|'(?P<single>[^']*+)'|\$?"(?P<double>(?:[^"\\]++|\\.)*+)"|\\(?P<escaped>.)"""
+    rf"""(?P<ansi>{_ANSI_C})|'(?P<single>[^']*+)'|\$?"(?P<double>(?:[^"\\$]++|\\.|\${PARENTHESES}|\$)*+)"|\\(?P<escaped>.)"""
     rf"""|(?P<expansion>{_EXPANSION})|(?P<wildcard>[*?])|(?P<group>[\[{{])""",
     re.DOTALL,
 )
-_IN_DOUBLE_QUOTES = re.compile(rf'\\([$`"\\\n])|{_EXPANSION}')
+_IN_DOUBLE_QUOTES = re.compile(rf'\\([$`"\\\n])|(?![<>])(?:{_EXPANSION})')
 _ANSI_ESCAPE = re.compile(r"""\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U([0-9a-fA-F]{1,8})|(.))""")
 _ANSI_LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True)) | {"c": COMPUTED}
 _BRACE_LIST = re.compile(r"([\w./=+-]*+)\{([\w./=+-]*+(?:,[\w./=+-]*+){1,32})\}([\w./=+-]*+)")
@@ -85,7 +86,7 @@ def program_name(word: str) -> str:
 
 
 def _mark(expansion: str) -> str:
-    return COMPUTED if expansion.startswith(("$(", "`")) else UNKNOWN + expansion + UNKNOWN
+    return COMPUTED if expansion.startswith(("$(", "<(", ">(", "`")) else UNKNOWN + expansion + UNKNOWN
 
 
 def _replace_in_double_quotes(part: re.Match[str]) -> str:

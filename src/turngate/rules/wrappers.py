@@ -103,7 +103,7 @@ def _shell(name: str, arguments: tuple[str, ...]) -> Wrapped:
         return Wrapped(reads_script="s" in letters or not operands or bool(_STANDARD_INPUT.fullmatch(operands[0])))
     # Other shells give other meanings to the same text, so only bare words are taken at face value there.
     same_grammar = name in ("bash", "sh", "dash") or all(re.fullmatch(r"[\w ./-]*", text) for text in operands[:1])
-    if name != "bash" and operands and re.search(r"""\$['"]|&>""", operands[0]):
+    if name != "bash" and operands and re.search(r"""\$['"]|&>|\+=|(?<!\$)\{\S""", operands[0]):
         same_grammar = False
     harmless = all(map(_HARMLESS_SHELL_OPTION.fullmatch, arguments[:index]))
     # `bash -c '"$@"' _ git push` runs its arguments.
@@ -153,6 +153,8 @@ def _prefixed(name: str, arguments: tuple[str, ...]) -> Wrapped:
         usage.harmless is not None
         and set(options) <= set(usage.harmless.split())
         and UNKNOWN not in "".join(arguments[:index])
+        # Only the keyword takes assignments. The program of that name would run one.
+        and not (name == "time" and variables)
     )
     return Wrapped((command,) if command else (), (), tuple(variables), transparent and bool(command))
 
