@@ -14,6 +14,7 @@ SCRIPTS = {
     "list and pipe": "cd src && git log --oneline -n 5 | grep -v 'fix: typo'",
     "variable and redirects": "NO_COLOR=1 pytest -q tests/unit > run.log 2>&1",
     "nested shell": "bash -lc 'timeout 60 npm test 2>&1 | tail -n 20'",
+    "six commands": 'cd app && git add -A && git commit -m "Fix $(date +%F)" && npm test 2>&1 | tail -n 20',
     "here-document": "cat > notes.md <<'EOF'\n" + "A line of notes.\n" * 40 + "EOF",
 }
 ROUNDS = 200

@@ -44,6 +44,7 @@ PUSHES = [
         "cat <<E && git push\nx\nE",
         "echo ==\ngit push",
     ],
+    *["> $ git push", 'echo ""#\\\n; git push'],
     ["git", "push"],
     ["/bin/bash", "-lc", "env git push > x"],
     ["sudo", "git", "push"],
@@ -102,6 +103,11 @@ def test_an_expansion_that_could_complete_a_strict_rule_asks(command):
 )
 def test_what_is_not_understood_is_left_to_the_policy(command):
     assert verdict(command, NO_PUSH) == ScriptVerdict()
+
+
+def test_an_expansion_counts_at_any_position_of_the_pattern():
+    strict = rules(forbidden="git push --force")
+    assert [verdict(it, strict).decision for it in ("git push $x", "git push origin $x")] == ["prompt", None]
 
 
 def test_a_rule_may_name_a_wildcard_or_variable_as_typed():

@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -31,6 +32,18 @@ def test_the_report(workspace, capsys):
         '{"prefixRuleMatch":{"matchedPrefix":["git"],"decision":"allow"}}],"decision":"prompt"}\n',
     )
     assert check(capsys, ["--rules", str(path)], ["/bin/git"])[:2] == (0, '{"matchedRules":[]}\n')
+
+
+def test_the_report_is_utf8_in_any_locale(workspace, capsys):
+    path = workspace / "a.rules"
+    path.write_bytes("prefix_rule(['ls'], justification='é')".encode())
+    sys.stdout.reconfigure(encoding="ascii")
+    check_status = rules_check.run(
+        argparse.Namespace(rules=[str(path)], command=["ls"], pretty=False, resolve_host_executables=False)
+    )
+    sys.stdout.reconfigure(encoding="utf-8")
+    assert check_status == 0
+    assert '"justification":"é"' in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), (b"\xff\xfe#\0", "UTF-8"), (b"x(", ":1: ")])

@@ -46,7 +46,9 @@ def run(args: argparse.Namespace) -> int:
     if matches:
         report["decision"] = max((rule.decision for rule in matches), key=STRICTNESS.__getitem__)
     indent, separators = (2, (",", ": ")) if args.pretty else (None, (",", ":"))
-    print(json.dumps(report, ensure_ascii=False, indent=indent, separators=separators))
+    text = json.dumps(report, ensure_ascii=False, indent=indent, separators=separators)
+    # JSON is UTF-8 whatever the locale.
+    sys.stdout.buffer.write(text.encode(errors="surrogateescape") + b"\n")
     return 0
 
 

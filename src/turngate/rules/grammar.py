@@ -62,7 +62,12 @@ def join_lines(source: bytes, budget: Budget) -> tuple[bytes, bool]:
         nonlocal certain, span
         while span[1] <= found.start():
             span = next(kept, (len(source), len(source)))
-        if found[0] != b"\\\n" or span[0] <= found.start():
+        if found[0] != b"\\\n":
+            return found[0]
+        if span[0] <= found.start():
+            # Inside a word, `#` starts no comment.
+            is_comment = source.startswith(b"#", span[0])
+            certain = certain and not (is_comment and source[span[0] - 1 : span[0]] not in b" \t\n")
             return found[0]
         certain = certain and not _INSIDE_A_TOKEN.match(source, max(found.start() - 1, 0))
         return b""

@@ -78,6 +78,9 @@ class RuleSet:
             numbers = sorted(numbers + by_second[words[1]])
         return [self._rules[number] for number in numbers if self._rules[number].takes_arguments_of(words)]
 
+    def starting_with(self, program: str, second: str) -> list[PrefixRule]:
+        return [self._rules[number] for number in self._index.get(program, {}).get(second, ())]
+
     def strict_rules(self, program: str | None = None) -> Sequence[PrefixRule]:
         """The `prompt` and `forbidden` rules about one program, or about any."""
         return self._strict.get(program, ())

@@ -123,6 +123,8 @@ class WordReader:
             elif node.child_count and not SIMPLE_WORD.fullmatch(self._text(node)):
                 # Arithmetic, subscripts and `${x@P}` can all run what a variable holds.
                 self.syntax.understood = False
+                # The grammar takes `$ name` for a variable.
+                self.doubted = self.doubted or kind == "simple_expansion"
                 pending += [(child, True) for child in self._children(node, b" \t\n" if kind == "array" else b" \t")]
             elif node.is_named or kind == "``":
                 self._leaf(kind, self._text(node), exotic=exotic)

@@ -67,11 +67,19 @@ class Judgement:
                 for rule in self._rules.matching(program, typed):
                     if rule.decision != "allow":
                         found.append(_Objection(rule.decision, True, rule, typed))
-                if typed is not words:
-                    suspects = self._rules.strict_rules(None if UNKNOWN in name else program)
-                    if suspect := next((rule for rule in suspects if _could_match(rule, words)), None):
-                        found.append(_Objection("prompt", False, suspect, typed))
+                if typed is not words and (suspect := self._suspect(program, words)):
+                    found.append(_Objection("prompt", False, suspect, typed))
         return max(found, key=lambda it: (STRICTNESS[it.decision], it.certain, len(it.rule.pattern))) if found else None
+
+    def _suspect(self, program: str, words: tuple[str, ...]) -> PrefixRule | None:
+        """A strict rule that the words could match once they are expanded."""
+        if UNKNOWN in program_name(program):
+            rules = self._rules.strict_rules()
+        elif len(words) > 1 and UNKNOWN not in words[1]:
+            rules = [rule for rule in self._rules.starting_with(program, words[1]) if rule.decision != "allow"]
+        else:
+            rules = self._rules.strict_rules(program)
+        return next((rule for rule in rules if _could_match(rule, words)), None)
 
     def _allowing_all(self, commands: Sequence[Command]) -> PrefixRule | None:
         """The rule that allows the first command, if each has one."""
