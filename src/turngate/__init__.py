@@ -1,1 +1,93 @@
-"""The permission runtime for coding agents."""
+"""The permission runtime for coding agents.
+
+Names load on first use: the sandbox's helper interpreter and the command line import this package too,
+and pay for every module that it pulls in.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from turngate.api.async_session import AsyncSession as AsyncSession
+    from turngate.api.explain import Explanation as Explanation
+    from turngate.api.session import Session as Session
+    from turngate.config.saved import SavedAnswer as SavedAnswer
+    from turngate.config.saved import forget_answers as forget_answers
+    from turngate.config.saved import saved_answers as saved_answers
+    from turngate.errors import ConfigError as ConfigError
+    from turngate.errors import InputError as InputError
+    from turngate.errors import SandboxError as SandboxError
+    from turngate.errors import TurngateError as TurngateError
+    from turngate.gate.attempt import SandboxAttempt as SandboxAttempt
+    from turngate.gate.call import Approver as Approver
+    from turngate.gate.call import Call as Call
+    from turngate.gate.events import ActionReady as ActionReady
+    from turngate.gate.events import ApprovalRequested as ApprovalRequested
+    from turngate.gate.events import ApprovalResolved as ApprovalResolved
+    from turngate.gate.events import AttemptStarted as AttemptStarted
+    from turngate.gate.events import CallCompleted as CallCompleted
+    from turngate.gate.events import CallStarted as CallStarted
+    from turngate.gate.events import Denied as Denied
+    from turngate.gate.events import Event as Event
+    from turngate.gate.events import HookRan as HookRan
+    from turngate.gate.events import OutputReceived as OutputReceived
+    from turngate.gate.records import Approval as Approval
+    from turngate.gate.records import ApprovalRequest as ApprovalRequest
+    from turngate.gate.records import Attempt as Attempt
+    from turngate.gate.records import Result as Result
+    from turngate.gate.tool import Action as Action
+    from turngate.gate.tool import Outcome as Outcome
+    from turngate.gate.tool import Tool as Tool
+    from turngate.policy.approval import Decision as Decision
+    from turngate.policy.decisions import Forbidden as Forbidden
+    from turngate.policy.decisions import NeedsApproval as NeedsApproval
+    from turngate.policy.decisions import Skip as Skip
+    from turngate.policy.denials import Denial as Denial
+    from turngate.policy.denials import NetworkContext as NetworkContext
+    from turngate.policy.limits import Limits as Limits
+    from turngate.policy.permissions import Permissions as Permissions
+    from turngate.policy.profiles import Entry as Entry
+    from turngate.policy.profiles import NetworkPolicy as NetworkPolicy
+    from turngate.policy.profiles import Profile as Profile
+    from turngate.policy.turn import Turn as Turn
+    from turngate.sandbox.execution import Execution as Execution
+    from turngate.sandbox.interface import Command as Command
+    from turngate.sandbox.interface import Terminal as Terminal
+    from turngate.tools.shell import ShellTool as ShellTool
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "api.async_session": "AsyncSession",
+    "api.explain": "Explanation",
+    "api.session": "Session",
+    "config.saved": "SavedAnswer forget_answers saved_answers",
+    "errors": "ConfigError InputError SandboxError TurngateError",
+    "gate.attempt": "SandboxAttempt",
+    "gate.call": "Approver Call",
+    "gate.events": "ActionReady ApprovalRequested ApprovalResolved AttemptStarted "
+    "CallCompleted CallStarted Denied Event HookRan OutputReceived",
+    "gate.records": "Approval ApprovalRequest Attempt Result",
+    "gate.tool": "Action Outcome Tool",
+    "policy.approval": "Decision",
+    "policy.decisions": "Forbidden NeedsApproval Skip",
+    "policy.denials": "Denial NetworkContext",
+    "policy.limits": "Limits",
+    "policy.permissions": "Permissions",
+    "policy.profiles": "Entry NetworkPolicy Profile",
+    "policy.turn": "Turn",
+    "sandbox.execution": "Execution",
+    "sandbox.interface": "Command Terminal",
+    "tools.shell": "ShellTool",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'turngate' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(f"turngate.{_HOMES[name]}", fromlist=[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -20,3 +20,8 @@ def config_folder() -> str:
 
 def state_folder() -> str:
     return os.path.join(xdg_folder("XDG_STATE_HOME", ".local/state"), "turngate")
+
+
+def spare_state_folder() -> str:
+    """Where temporary files and caches go for a user whose state folder cannot be written."""
+    return f"/var/tmp/turngate-{os.geteuid()}" if hasattr(os, "geteuid") else state_folder()

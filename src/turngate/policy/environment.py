@@ -12,8 +12,12 @@ _SECRET_NAME = re.compile(
     r"|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|DSN|JWT|BEARER)($|_)|._PWD$|_SESSION$|^OP_SESSION_"
 )
 # Settings whose names happen to hold one of those words.
-_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|TOKENIZERS_PARALLELISM|PYTHON_KEYRING_BACKEND|KEYTIMEOUT|DESKTOP_SESSION")
-_SECRET_VALUE = re.compile(r"://[^/@\s:]*:[^/@\s]+@|-----BEGIN [A-Z ]*PRIVATE KEY|^(gh[pousr]_|github_pat_|sk-|xox[abp]-)\S{16}")
+_HARMLESS_NAME = re.compile(
+    r"GIT_CONFIG_KEY_\d+|TOKENIZERS_PARALLELISM|PYTHON_KEYRING_BACKEND|KEYTIMEOUT|DESKTOP_SESSION"
+)
+_SECRET_VALUE = re.compile(
+    r"://[^/@\s:]*:[^/@\s]+@|-----BEGIN [A-Z ]*PRIVATE KEY|^(gh[pousr]_|github_pat_|sk-|xox[abp]-)\S{16}"
+)
 
 # Each of these has bash read a file, which could bring a removed secret back.
 _START_UP_FILES = ("BASH_ENV", "ENV")

@@ -1,6 +1,7 @@
 """A grant: what one attempt, turn or session may do beyond its profile."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(slots=True)
@@ -32,10 +33,15 @@ class Permissions:
             self.network or other.network,
         )
 
-    def key(self) -> tuple[object, ...]:
+    def covers(self, other: "Permissions") -> bool:
+        """Whether everything in `other` is named here too."""
+        kinds = zip(self.key()[:-1], other.key()[:-1], strict=True)
+        return all(set(ours).issuperset(theirs) for ours, theirs in kinds) and self.network >= other.network
+
+    def key(self) -> tuple[Any, ...]:
         return (tuple(self.read), tuple(self.write), tuple(self.connect), tuple(self.publish), self.network)
 
-    def to_dict(self) -> dict[str, object]:
+    def to_dict(self) -> dict[str, Any]:
         """Only the kinds that hold something; `Permissions(**that)` reads it back."""
         kinds = {name: getattr(self, name) for name in ("read", "write", "connect", "publish", "network")}
         return {name: list(value) if isinstance(value, list) else value for name, value in kinds.items() if value}

@@ -1,0 +1,181 @@
+"""What `Session` and `AsyncSession` share, which is everything but the waiting."""
+
+from __future__ import annotations
+
+import sys
+from _thread import start_new_thread
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+from turngate.api.awaiting import resolve_in_own_loop
+from turngate.api.signatures import ApprovalOption
+from turngate.errors import ConfigError
+from turngate.gate.call import Approver
+from turngate.gate.events import Listener
+from turngate.gate.gate import Gate
+from turngate.gate.jobs import JobInfo
+from turngate.gate.options import PathLike
+from turngate.gate.setting import Setting
+from turngate.gate.tool import Tool
+from turngate.policy.limits import Limits
+from turngate.policy.profiles import Profile
+from turngate.policy.turn import Turn
+from turngate.sandbox.execution import Execution, OutputListener
+from turngate.sandbox.interface import Command
+from turngate.tools.builtin import built_in_tools
+
+if TYPE_CHECKING:
+    from turngate.api.explain import Explanation
+
+HookCallables = Mapping[str, Sequence[Callable[..., Any]]]
+
+
+class BaseSession:
+    def __init__(
+        self,
+        cwd: PathLike = ".",
+        *,
+        sandbox: str | None = None,
+        permissions: str | Profile | None = None,
+        approval: ApprovalOption | None = None,
+        approver: Approver | None = None,
+        workspace_roots: Sequence[PathLike] | None = None,
+        add_dirs: Sequence[PathLike] = (),
+        deny: Sequence[PathLike] = (),
+        allow_hosts: Sequence[str] = (),
+        allow_git: bool = False,
+        publish_ports: Sequence[int] = (),
+        background: Literal["end", "keep"] = "end",
+        config: PathLike | None = None,
+        hooks: PathLike | HookCallables | None = None,
+        rules: Sequence[PathLike] = (),
+        limits: Limits | dict[str, int | None] | None = None,
+        approvals_reviewer: str | None = None,
+        guardian: Callable[[dict[str, Any]], object] | None = None,
+        strict_review: bool = False,
+        audit: bool | PathLike = False,
+        private_tmp: bool = True,
+    ) -> None:
+        if background not in ("end", "keep"):
+            raise ConfigError(f"background must be 'end' or 'keep', not {background!r}")
+        if approver is not None and not callable(approver):
+            raise ConfigError(f"approver must be a function that takes a request, not {approver!r}")
+        setting = Setting(
+            cwd,
+            sandbox=sandbox,
+            permissions=permissions,
+            approval=approval,
+            workspace_roots=workspace_roots,
+            approvals_reviewer=approvals_reviewer or ("auto_review" if guardian else None),
+            add_dirs=add_dirs,
+            deny=deny,
+            allow_hosts=allow_hosts,
+            allow_git=allow_git,
+            publish_ports=publish_ports,
+            config=config,
+            hooks=None if isinstance(hooks, Mapping) else hooks,
+            rules=rules,
+            limits=limits,
+            private_tmp=private_tmp,
+            hidden=() if isinstance(audit, bool) else [audit],
+        )
+        self._gate = Gate(
+            setting,
+            built_in_tools(),
+            approver=approver,
+            resolve=resolve_in_own_loop,
+            hook_callables=hooks if isinstance(hooks, Mapping) else {},
+            guardian=guardian,
+            strict_review=strict_review,
+            keep_background=background == "keep",
+        )
+        if audit:
+            from turngate.gate.audit.trail import AuditTrail
+
+            self.subscribe(AuditTrail(self._gate, None if audit is True else audit))
+
+    @property
+    def id(self) -> str:
+        return self._gate.session_id
+
+    @property
+    def turn(self) -> Turn:
+        """The policy that the next call runs under."""
+        return self._gate.turn
+
+    @property
+    def notices(self) -> Sequence[str]:
+        """What the user should hear about the configuration, such as a project's files that were skipped."""
+        return self._gate.settings.notices
+
+    @property
+    def profiles(self) -> Mapping[str, Profile]:
+        return self._gate.settings.profiles
+
+    def register_tool(self, tool: Tool, *, replace: bool = False) -> None:
+        name = getattr(tool, "name", None)
+        if not isinstance(tool, Tool) or not isinstance(name, str) or not name:
+            raise ConfigError(f"a tool is an instance of a subclass of turngate.Tool with a `name`, not {tool!r}")
+        if name in self._gate.tools and not replace:
+            raise ConfigError(f"a tool named {name!r} is already registered; pass replace=True to take its place")
+        self._gate.tools[name] = tool
+
+    def tool_specs(self, shape: str = "openai") -> list[dict[str, Any]]:
+        """The tools' schemas for function calling, in the shape `openai`, `openai-chat`, `anthropic` or `mcp`."""
+        from turngate.api.describe import tool_specs
+
+        return tool_specs(self._gate.tools.values(), shape)
+
+    def describe_permissions(self) -> str:
+        """A few lines for a system prompt."""
+        from turngate.api.describe import describe_permissions
+
+        return describe_permissions(self._gate)
+
+    def explain(self, command: str | Sequence[str], **input: Any) -> Explanation:
+        """What `shell` would do with this input, without running it or any hook."""
+        from turngate.api.explain import explain
+
+        return explain(self._gate, {"command": command, **input})
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Hear every event of the calls that start from now on. Returns the function that stops it."""
+        gate = self._gate
+
+        def unsubscribe() -> None:
+            gate.listeners = tuple(other for other in gate.listeners if other is not listener)
+
+        gate.listeners += (listener,)
+        return unsubscribe
+
+    def send_signal(self, call_id: str, number: int) -> None:
+        """Signal the process group of a call's running command, as a terminal would."""
+        self._gate.send_signal(call_id, number)
+
+    def start_command(
+        self, command: Command, *, on_output: OutputListener | None = None, **overrides: Any
+    ) -> Execution:
+        """One attempt with no hooks and no questions, for a command that the host program itself wants run.
+
+        `overrides` are those of `start_turn`, for this command alone. A `forbidden` rule raises InputError.
+        """
+        setting = self._gate.setting
+        setting.check_not_forbidden(command)
+        return setting.start_command(command, setting.choices(**overrides), on_output)
+
+    def __del__(self) -> None:
+        # On a thread, because a collection can happen anywhere, even under one of the locks that closing takes.
+        gate = getattr(self, "_gate", None)
+        if gate and not gate.closed and not sys.is_finalizing():
+            with suppress(RuntimeError):
+                start_new_thread(gate.close, ())
+
+    def jobs(self) -> list[JobInfo]:
+        """The commands that have outlived their call."""
+        return self._gate.jobs.list()
+
+    def _start_turn(
+        self, turn_id: str | None = None, transcript: Sequence[Any] | None = None, **overrides: Any
+    ) -> Turn:
+        return self._gate.start_turn(self._gate.setting.choices(**overrides), turn_id, transcript)

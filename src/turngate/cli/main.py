@@ -1,0 +1,94 @@
+"""The entry point. Each subcommand is a module with `add_arguments` and `run`, and only the one in use is loaded."""
+
+import os
+import sys
+
+from turngate.errors import TurngateError
+
+COULD_NOT_DO_ITS_JOB = 125
+
+# Name: module, and one line of help.
+COMMANDS = {
+    "run": ("run", "run a command through the whole path, asking on the terminal"),
+    "sandbox": ("sandbox", "run a command in the sandbox once, with the terminal passed through"),
+    "patch": ("patch", "apply a patch through the whole path"),
+    "explain": ("explain", "say what would happen to a command, and why"),
+    "rules check": ("rules_check", "show which rules match a command"),
+    "serve": ("serve", "serve Codex's JSON-RPC wire on the standard streams"),
+    "app-server": ("serve", "the same as serve, under the name that Codex's SDK uses"),
+    "mcp": ("mcp", "serve the tools over MCP on the standard streams"),
+    "doctor": ("doctor", "try what this machine can enforce"),
+    "log": ("log", "show the audit trail"),
+    "trust": ("trust", "trust a project's configuration, rules and hooks"),
+    "answers": ("answers", 'list or remove the answers saved with "always"'),
+    "cache clear": ("cache", "remove what commands wrote to tool caches"),
+}
+_TAKE_A_COMMAND = ("run", "sandbox", "explain", "rules check")
+
+
+def main() -> int:
+    words = _with_subcommand_first(sys.argv[1:])
+    name = next((name for name in COMMANDS if words[: name.count(" ") + 1] == name.split()), None)
+    try:
+        return _run(name, words[name.count(" ") + 1 :]) if name else _without_subcommand(words)
+    except TurngateError as error:
+        complain(str(error))
+        return COULD_NOT_DO_ITS_JOB
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the interpreter would complain while flushing at exit.
+        return 141
+
+
+def complain(message: str) -> None:
+    from turngate.text import printable
+
+    if sys.stderr:
+        print("turngate:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def _run(name: str, words: list[str]) -> int:
+    if name in ("run", "sandbox", "patch") and sys.platform == "linux":
+        from turngate.sandbox.helper.launch import KEEPER, start_early
+
+        _fill_closed_streams()
+        start_early(KEEPER)
+    from turngate.cli.parser import Parser
+
+    module_name, summary = COMMANDS[name]
+    module = __import__(f"turngate.cli.{module_name}", fromlist=["run"])
+    parser = Parser(f"turngate {name}", summary)
+    module.add_arguments(parser)
+    status: int = module.run(parser.parse(words, takes_a_command=name in _TAKE_A_COMMAND))
+    return status
+
+
+def _fill_closed_streams() -> None:
+    """Or the next descriptor to be opened would be taken for one of them."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) < 3:
+        pass
+    os.close(descriptor)
+
+
+def _with_subcommand_first(words: list[str]) -> list[str]:
+    """Codex's SDK puts `--config KEY=VALUE` in front of `app-server`."""
+    index = 0
+    while words[index : index + 1] in (["--config"], ["-c"]):
+        index += 2
+    return [*words[index : index + 1], *words[:index], *words[index + 1 :]]
+
+
+def _without_subcommand(words: list[str]) -> int:
+    from turngate import __version__
+    from turngate.errors import choose_from
+
+    if words[:1] in (["--version"], ["-V"]):
+        print(f"turngate {__version__}")
+        return 0
+    if words and not {"-h", "--help", "help"}.intersection(words[:2]):
+        raise TurngateError(choose_from("command", words[0], list(COMMANDS)))
+    print("usage: turngate COMMAND [OPTIONS]\n\nThe permission runtime for coding agents.\n")
+    print("\n".join(f"  {name:<13}{summary}" for name, (_, summary) in COMMANDS.items()))
+    print("\n`turngate COMMAND --help` lists a command's options.")
+    return 0 if words else COULD_NOT_DO_ITS_JOB

@@ -1,0 +1,28 @@
+"""How a result ends a one-shot command."""
+
+from turngate import Result
+from turngate.cli.main import COULD_NOT_DO_ITS_JOB, complain
+
+_STATUSES = {"timed_out": 124, "failed": COULD_NOT_DO_ITS_JOB, "forbidden": 126, "declined": 126, "cancelled": 130}
+
+
+def exit_status(result: Result) -> int:
+    return _STATUSES.get(result.status, result.exit_code or 0)
+
+
+def report(result: Result, *, as_json: bool) -> None:
+    if as_json:
+        import json
+
+        print(json.dumps(result.to_dict()), flush=True)
+        return
+    # Someone who has just declined the retry has seen the denials in the question.
+    if result.denials and not (result.status == "denied" and result.approvals and result.approvals[-1].by == "user"):
+        from turngate.gate.model_text import describe_denial
+
+        for denial in result.denials:
+            complain(f"blocked: {describe_denial(denial)}")
+    if result.reason:
+        complain(result.reason if result.status in ("completed", "denied") else f"{result.status}: {result.reason}")
+    for note in result.notes if result.status != "denied" else ():
+        complain(note)

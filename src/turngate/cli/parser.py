@@ -1,0 +1,31 @@
+"""argparse, with turngate's exit status and its way of taking a command."""
+
+import argparse
+from functools import partial
+from typing import NoReturn
+
+from turngate.errors import ConfigError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str | None = None, **options: object) -> None:
+        # With no width given, argparse imports shutil to ask for the terminal's, on every start.
+        formatter = partial(argparse.HelpFormatter, width=100, max_help_position=32)
+        super().__init__(prog, description=description, formatter_class=formatter, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        """Not argparse's status 2, which a caller could not tell from the command's own."""
+        raise ConfigError(f"{message}; see `{self.prog} --help`")
+
+    def parse(self, words: list[str], *, takes_a_command: bool) -> argparse.Namespace:
+        if not takes_a_command:
+            return self.parse_args(words)
+        self.add_argument(
+            "command", nargs=argparse.REMAINDER, metavar="-- COMMAND ...", help="a program and its arguments"
+        )
+        arguments = self.parse_args(words)
+        if arguments.command[:1] == ["--"]:
+            del arguments.command[0]
+        if not arguments.command:
+            self.error("give a command after --")
+        return arguments

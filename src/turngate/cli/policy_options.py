@@ -1,0 +1,61 @@
+"""The options that choose a policy, which most subcommands share."""
+
+import argparse
+from typing import Any
+
+from turngate.errors import ConfigError
+
+
+def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("policy").add_argument
+    add("-C", "--cwd", default=".", metavar="DIR", help="the workspace; by default the current folder")
+    add("-s", "--sandbox", metavar="MODE", help="read-only, workspace-write, danger-full-access or external-sandbox")
+    add("-P", "--permissions", metavar="PROFILE", help="a permission profile, such as :read-only")
+    add("-a", "--approval", metavar="POLICY", help='untrusted, on-failure, on-request, never, or {"granular": {...}}')
+    add("--add-dir", action="append", default=[], metavar="DIR", help="another writable folder")
+    add("--deny", action="append", default=[], metavar="PATH", help="a path or glob that can never be read or written")
+    add("--allow-host", action="append", default=[], metavar="HOST", help="a host or pattern that may be reached")
+    add("--allow-git", action="store_true", help="let git change history, but not its hooks or config")
+    add("--publish", action="append", default=[], type=int, metavar="PORT", help="open a sandbox port on localhost")
+    add("--config", metavar="FILE", help="a config.toml, on top of the usual ones")
+    add("--rules", action="append", default=[], metavar="FILE", help="a .rules file")
+    add("--hooks", metavar="FILE", help="a hooks.json")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="end a command after this long")
+
+
+def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Keywords for `Session`. The timeout is left to the subcommand."""
+    return {
+        "cwd": arguments.cwd,
+        "sandbox": arguments.sandbox,
+        "permissions": arguments.permissions,
+        "approval": _approval(arguments.approval),
+        "add_dirs": arguments.add_dir,
+        "deny": arguments.deny,
+        "allow_hosts": arguments.allow_host,
+        "allow_git": arguments.allow_git,
+        "publish_ports": arguments.publish,
+        "config": arguments.config,
+        "rules": arguments.rules,
+        "hooks": arguments.hooks,
+    }
+
+
+def _approval(text: str | None) -> object:
+    if not (text and text.lstrip().startswith("{")):
+        return text
+    import json
+
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise ConfigError(f"--approval is not valid JSON: {error}") from None
+
+
+def _seconds(text: str) -> float:
+    try:
+        if (seconds := float(text)) > 0:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")

@@ -1,0 +1,121 @@
+"""One try at an action: the sandbox that was picked for it, and the only way to run things inside."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from turngate.gate.events import OutputReceived
+from turngate.gate.tool import Outcome, Steps
+from turngate.policy.approval import Category
+from turngate.policy.permissions import Permissions
+from turngate.sandbox.execution import Execution, Output
+from turngate.sandbox.interface import Command
+
+if TYPE_CHECKING:
+    from turngate.gate.call import Call
+    from turngate.sandbox.survey import Survey
+
+DEFAULT_TIMEOUT = 600.0
+_LIMIT_NAMES = {"memory_bytes": "memory", "processes": "process", "cpu_seconds": "CPU time", "file_bytes": "file size"}
+
+
+class SandboxAttempt:
+    def __init__(self, call: Call, grant: Permissions, *, sandboxed: bool, recorded: bool = True) -> None:
+        turn = call.turn
+        self.call = call
+        self.profile = turn.profile
+        self.network = turn.profile.network
+        self.cwd = turn.cwd
+        self.workspace_roots = turn.workspace_roots
+        self.permissions = grant
+        """Everything beyond the profile. It grows when the user lets a held connection through."""
+        self.confinement = call.gate.confinement(turn, grant) if sandboxed else None
+        self.type = turn.profile.mode if self.confinement else "none"
+        self.survey: Survey | None = None
+        self._recorded = recorded
+
+    def env_for(self, command: str | Sequence[str], *, cwd: str | None = None, **fields: Any) -> Command:
+        """The request that the sandbox executes for a script or an argv. `fields` are those of `Command`."""
+        argv = self.call.gate.sandbox.argv_for(command) if isinstance(command, str) else command
+        fields.setdefault("timeout", DEFAULT_TIMEOUT)
+        return Command(argv, cwd or self.cwd, limits=self.call.gate.limits, **fields)
+
+    def execute(self, command: Command | str | Sequence[str]) -> Outcome:
+        """Run a command to its end in this attempt's sandbox."""
+        return self.call.run_blocking(self.running(command if isinstance(command, Command) else self.env_for(command)))
+
+    def running(self, command: Command) -> Steps[Outcome]:
+        """`execute` as steps, so that a question about a held connection can be deferred."""
+        execution = self.start(command)
+        yield from self.waiting(execution)
+        outcome = self.outcome(execution, execution.take_output())
+        if not execution.finished:
+            note = f"Processes that it started are still running, as job {self.call.gate.jobs.keep(execution)}."
+            return outcome._replace(notes=(*outcome.notes, note))
+        return outcome
+
+    def exchange(self, command: Command) -> Output:
+        """Run a tool's own helper, whose output is bytes for the tool and not for the user."""
+        execution = self.start(command, announce_output=False)
+        self.call.run_blocking(self.waiting(execution))
+        return execution.take_output()
+
+    def start(self, command: Command, *, announce_output: bool = True) -> Execution:
+        call = self.call
+        execution = call.execution = call.gate.sandbox.start(
+            self.confinement,
+            command,
+            may_ask=self._recorded and call.turn.approval.may_ask("sandbox_approval"),
+            on_output=self._announce if announce_output and call.listeners and not call.gate.may_redact else None,
+        )
+        self.survey = execution.process.survey
+        if call.cancelled:
+            execution.terminate()
+        return execution
+
+    def waiting(self, execution: Execution, seconds: float | None = None) -> Steps[None]:
+        """Wait for the command's end, or that long, putting each held connection to whoever answers."""
+        try:
+            while True:
+                started = monotonic()
+                if (held := execution.wait(seconds)) is None:
+                    return
+                seconds = seconds and max(0.0, seconds - (monotonic() - started))
+                from turngate.gate.questions import ask_about_connection
+
+                self.permissions |= yield from ask_about_connection(self.call, held, execution)
+        except BaseException:
+            execution.close()
+            raise
+        finally:
+            self.call.execution = None
+
+    def asking(self, reason: str, category: Category = "skill_approval") -> Steps[bool]:
+        """A question of the tool's own. If the policy has that category off, the answer is no."""
+        from turngate.gate.questions import ask_for_tool
+
+        return ask_for_tool(self.call, reason, category)
+
+    def ask(self, reason: str, category: Category = "skill_approval") -> bool:
+        return self.call.run_blocking(self.asking(reason, category))
+
+    def outcome(self, execution: Execution, output: Output) -> Outcome:
+        stdout, stderr = output.stdout.decode(errors="replace"), output.stderr.decode(errors="replace")
+        outcome = Outcome(output.exit_code, stdout, stderr, output.truncated, output.refusals)
+        if execution.ended_by == "timeout":
+            reason = f"it ran longer than {execution.command.timeout:g} seconds and was ended"
+            return outcome._replace(exit_code=124, status="timed_out", reason=reason)
+        if execution.ended_by:
+            return outcome._replace(status="cancelled", reason="the call was cancelled")
+        if limit := execution.limit:
+            reason = f"it hit the {_LIMIT_NAMES[limit]} cap ({limit} = {getattr(execution.command.limits, limit)})"
+            outcome = outcome._replace(reason=reason, data={"limit": limit})
+        notes = [f"{path} appeared while it ran. That name is protected: tell the user." for path in execution.appeared]
+        if execution.leftovers and not execution.command.keep_background:
+            notes.append("Processes that it left running in the background were ended.")
+        return outcome._replace(notes=notes) if notes else outcome
+
+    def _announce(self, stream: str, data: bytes) -> None:
+        self.call.emit(OutputReceived(self.call.call_id, stream, data))

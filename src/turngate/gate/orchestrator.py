@@ -1,0 +1,95 @@
+"""Requirement, approval, attempt, retry: the same four steps for every tool."""
+
+from turngate.gate.attempt import SandboxAttempt
+from turngate.gate.call import Call
+from turngate.gate.events import ActionReady, AttemptStarted, Denied
+from turngate.gate.records import Approval, Attempt, Status
+from turngate.gate.requirement import Plan, plan_for
+from turngate.gate.tool import Outcome, Steps
+from turngate.policy.approval import Decision
+from turngate.policy.decisions import Forbidden, NeedsApproval, may_retry
+from turngate.policy.denials import fold
+from turngate.policy.permissions import Permissions
+
+
+def orchestrate(call: Call, hook_question: str | None) -> Steps[None]:
+    result, action = call.result, call.action
+    plan = plan_for(call, hook_question)
+    result.rule = plan.requirement.source
+    if isinstance(plan.requirement, Forbidden):
+        return finish(call, "forbidden", plan.requirement.reason)
+    if call.listeners:
+        call.emit(ActionReady(call.call_id, action.kind, action.command, action.cwd or call.turn.cwd, action.changes))
+
+    grant = call.standing_grant() | plan.grant
+    remembered = call.gate.memory.recall(call)
+    if isinstance(plan.requirement, NeedsApproval) or remembered or call.gate.reviews_everything(call.turn):
+        from turngate.gate.questions import ask_before_running
+
+        refusal, recalled = yield from ask_before_running(call, plan, remembered)
+        if refusal:
+            return _refuse(call, refusal, "declined")
+        grant |= recalled
+    yield from _attempt_and_retry(call, plan, grant)
+
+
+def finish(call: Call, status: Status, reason: str | None) -> None:
+    call.result.status, call.result.reason = status, reason
+
+
+def _attempt_and_retry(call: Call, plan: Plan, grant: Permissions) -> Steps[None]:
+    sandboxed, rounds_done = plan.sandboxed, 0
+    while not call.cancelled:
+        attempt = SandboxAttempt(call, grant, sandboxed=sandboxed)
+        outcome = yield from _run(call, attempt, is_retry=rounds_done > 0)
+        if outcome.status != "completed" or not (outcome.exit_code and outcome.refusals):
+            return finish(call, outcome.status, outcome.reason)
+        from turngate.gate.questions import ask_to_retry, retry_grant
+
+        missing = retry_grant(call, attempt, outcome)
+        call.missing = missing
+        finish(call, "denied", "the sandbox blocked it")
+        if not (call.action.escalate_on_failure and may_retry(call.turn.approval, rounds_done)):
+            return None
+        if (approval := (yield from ask_to_retry(call, missing, outcome, rounds_done))) is None:
+            return None
+        if not approval.decision.accepts:
+            return _refuse(call, approval, "denied")
+        sandboxed = approval.decision != Decision.ACCEPT_UNSANDBOXED and bool(missing)
+        grant, rounds_done = attempt.permissions | missing, rounds_done + 1
+    return finish(call, "cancelled", "the call was cancelled")
+
+
+def _run(call: Call, attempt: SandboxAttempt, *, is_retry: bool) -> Steps[Outcome]:
+    result = call.result
+    record = Attempt(
+        attempt.type,
+        attempt.profile.name,
+        list(attempt.workspace_roots),
+        "sandbox_denied" if is_retry else None,
+        Permissions(**attempt.permissions.to_dict()) if attempt.confinement else Permissions(),
+    )
+    result.attempts.append(record)
+    result.exit_code, result.stdout, result.stderr, result.denials = None, "", "", []
+    if call.listeners:
+        call.emit(AttemptStarted(call.call_id, record))
+    running = call.action.run(attempt)
+    outcome = running if isinstance(running, Outcome) else (yield from running)
+
+    result.exit_code = record.exit_code = outcome.exit_code
+    result.stdout, result.stderr, result.truncated = outcome.stdout, outcome.stderr, outcome.truncated
+    result.data, call.attempt_notes = dict(outcome.data), outcome.notes
+    if outcome.refusals:
+        result.denials = record.denials = fold(outcome.refusals)
+        for denial in record.denials:
+            call.emit(Denied(call.call_id, denial))
+    return outcome
+
+
+def _refuse(call: Call, approval: Approval, status: Status) -> None:
+    if approval.decision == Decision.CANCEL:
+        return finish(call, "cancelled", approval.reason or "the user cancelled the call")
+    if approval.by == "hook" and status == "declined":
+        status = "forbidden"
+    why = approval.reason or "the user declined"
+    return finish(call, status, f"the sandbox blocked it, and {why}" if status == "denied" else why)

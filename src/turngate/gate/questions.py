@@ -1,0 +1,146 @@
+"""The questions that a call can raise: before it runs, about a held connection, to retry, and a tool's own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from turngate.gate.approvals import seek_approval
+from turngate.gate.memory import Remembered
+from turngate.gate.records import Approval, ApprovalRequest
+from turngate.gate.requirement import Plan, refusal_of_grant
+from turngate.gate.tool import Outcome, Steps
+from turngate.policy.approval import Category, Decision
+from turngate.policy.decisions import NeedsApproval, may_offer_unsandboxed, retry_id
+from turngate.policy.denials import NetworkContext
+from turngate.policy.grants import Surroundings, smallest_grant
+from turngate.policy.permissions import NO_PERMISSIONS, Permissions
+
+if TYPE_CHECKING:
+    from turngate.gate.attempt import SandboxAttempt
+    from turngate.gate.call import Call
+    from turngate.sandbox.execution import Execution
+    from turngate.sandbox.proxy.questions import HeldConnection
+
+_ONCE = (Decision.ACCEPT,)
+_ONCE_OR_SESSION = (Decision.ACCEPT, Decision.ACCEPT_FOR_SESSION)
+_LASTING = (Decision.ACCEPT, Decision.ACCEPT_FOR_SESSION, Decision.ACCEPT_ALWAYS)
+
+
+def ask_before_running(
+    call: Call, plan: Plan, remembered: Remembered | None
+) -> Steps[tuple[Approval | None, Permissions]]:
+    """Gives the answer if it was no, and what an earlier answer adds to the first attempt."""
+    recalled = remembered.grant if remembered else NO_PERMISSIONS
+    if recalled and refusal_of_grant(call, recalled):
+        remembered, recalled = None, NO_PERMISSIONS
+    needed = plan.requirement if isinstance(plan.requirement, NeedsApproval) else None
+    if not (needed or recalled or call.gate.reviews_everything(call.turn)):
+        return None, NO_PERMISSIONS
+    prefix = call.action.proposed_prefix() if plan.savable else None
+    request = _request(
+        call,
+        call.call_id,
+        _LASTING if prefix else _ONCE if plan.must_ask else _ONCE_OR_SESSION,
+        reason=(needed and needed.reason) or call.action.reason,
+        additional_permissions=plan.grant | recalled,
+        unsandboxed=not (plan.sandboxed and call.turn.confined),
+        proposed_rule=list(prefix) if prefix else None,
+        category=needed.category if needed else "sandbox_approval",
+    )
+    answered_by = remembered.by if remembered and plan.is_answered_by(remembered) else None
+    approval = yield from seek_approval(call, request, answered_by)
+    if not approval.decision.accepts:
+        return approval, NO_PERMISSIONS
+    call.gate.memory.remember(call, approval, plan.grant, prefix, skips_question=True)
+    return None, recalled
+
+
+def retry_grant(call: Call, attempt: SandboxAttempt, outcome: Outcome) -> Permissions:
+    if (survey := attempt.survey) is None:
+        return NO_PERMISSIONS
+    gate = call.gate
+    place = Surroundings(survey.table, gate.machine.home, attempt.workspace_roots, survey.git_folders, gate.own_folders)
+    grant = smallest_grant(outcome.refusals, place, attempt.permissions)
+    return NO_PERMISSIONS if refusal_of_grant(call, grant) else grant
+
+
+def ask_to_retry(call: Call, missing: Permissions, outcome: Outcome, rounds_done: int) -> Steps[Approval | None]:
+    """None if there is nothing to offer."""
+    turn, action = call.turn, call.action
+    may_drop = may_offer_unsandboxed(turn.approval, turn.profile)
+    may_drop = may_drop and not call.gate.settings.requirements.refuses_unsandboxed()
+    # A host that was refused while the command waited has had its question.
+    if any(refusal.answered for refusal in outcome.refusals) or not (missing or may_drop):
+        return None
+    family = action.family()
+    prefix = (family or action.proposed_prefix()) if missing else None
+    yeses = (_LASTING if prefix else _ONCE_OR_SESSION) if missing else ()
+    request = _request(
+        call,
+        retry_id(call.call_id, rounds_done),
+        (*yeses, Decision.ACCEPT_UNSANDBOXED) if may_drop else yeses,
+        reason="the sandbox blocked it; on a yes it runs again from the start",
+        denials=list(call.result.denials),
+        additional_permissions=missing,
+        network_context=next((refusal.network for refusal in outcome.refusals if refusal.network), None),
+        proposed_rule=list(prefix) if prefix else None,
+    )
+    approval = yield from seek_approval(call, request)
+    call.gate.memory.remember(call, approval, missing, prefix, family=family)
+    return approval
+
+
+def ask_about_connection(call: Call, held: HeldConnection, execution: Execution) -> Steps[Permissions]:
+    """Answers the held connection, and gives what was granted."""
+    grant = Permissions(connect=list(held.grant))
+    allowed = False
+    try:
+        if not refusal_of_grant(call, grant):
+            request = _request(
+                call,
+                call.next_approval_id("network"),
+                _LASTING,
+                kind="network",
+                reason="the command is waiting to connect; it will not run again",
+                additional_permissions=grant,
+                network_context=NetworkContext(held.host, held.port, held.protocol, held.address),
+            )
+            approval = yield from seek_approval(call, request)
+            call.gate.memory.remember_for_all_calls(call.turn, approval.decision, grant)
+            allowed = approval.decision.accepts
+            if approval.decision == Decision.CANCEL:
+                execution.terminate()
+    finally:
+        held.answer(allowed)
+    return grant if allowed else NO_PERMISSIONS
+
+
+def ask_for_tool(call: Call, reason: str, category: Category) -> Steps[bool]:
+    if not call.turn.approval.may_ask(category):
+        return False
+    request = _request(call, call.next_approval_id("question"), _ONCE, reason=reason, category=category)
+    approval = yield from seek_approval(call, request)
+    if approval.decision == Decision.CANCEL:
+        call.cancel()
+    return approval.decision.accepts
+
+
+def _request(call: Call, approval_id: str, yeses: Sequence[Decision], **fields: Any) -> ApprovalRequest:
+    action = call.action
+    # A copy, so that an approver that edits the request cannot change what is granted.
+    fields["additional_permissions"] = Permissions(**fields.get("additional_permissions", NO_PERMISSIONS).to_dict())
+    return ApprovalRequest(
+        kind=fields.pop("kind", action.kind),
+        approval_id=approval_id,
+        call_id=call.call_id,
+        turn_id=call.turn.turn_id,
+        tool=call.result.tool,
+        cwd=action.cwd or call.turn.cwd,
+        command=list(action.command) if isinstance(action.command, list) else action.command,
+        changes=action.changes,
+        grant_root=action.grant_root,
+        available_decisions=[*yeses, Decision.DECLINE, Decision.CANCEL, Decision.DEFER],
+        input=dict(call.result.input),
+        **fields,
+    )

@@ -1,0 +1,186 @@
+"""Where calls take place: the configuration, the current turn, and the sandbox that enforces it.
+
+This is all that an attempt with no questions needs, so `turngate sandbox` loads nothing more of the gate.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from turngate.config.load import load_settings
+from turngate.errors import ConfigError, InputError
+from turngate.gate.machine import cache_folders, deny_entry, describe_machine, own_state_folders, with_real_paths
+from turngate.gate.options import PathLike, folder, folders, strings
+from turngate.policy.approval import ON_REQUEST, parse_approval
+from turngate.policy.environment import NO_UPDATE_CHECKS, UNATTENDED, command_environment
+from turngate.policy.filesystem import expand, project
+from turngate.policy.hosts import check_pattern
+from turngate.policy.limits import Limits, parse_limits
+from turngate.policy.permissions import NO_PERMISSIONS, Permissions
+from turngate.policy.turn import Additions, Choices, Turn, choose_profile, default_profile, with_additions
+from turngate.rules.ruleset import NO_RULES
+from turngate.sandbox.execution import Execution, OutputListener
+from turngate.sandbox.interface import Command, Confinement, Places
+from turngate.sandbox.sandbox import Sandbox
+
+_MOST_CONFINEMENTS_KEPT = 64
+
+
+class Setting:
+    def __init__(
+        self,
+        cwd: PathLike,
+        *,
+        add_dirs: Sequence[PathLike] = (),
+        deny: Sequence[PathLike] = (),
+        allow_hosts: Sequence[str] = (),
+        allow_git: bool = False,
+        publish_ports: Sequence[int] = (),
+        config: PathLike | None = None,
+        rules: Sequence[PathLike] = (),
+        hooks: PathLike | None = None,
+        limits: Limits | dict[str, int | None] | None = None,
+        private_tmp: bool = True,
+        attended: bool = False,
+        hidden: Sequence[PathLike] = (),
+        **choices: Any,
+    ) -> None:
+        """`attended` is for commands that a person types at, which keep their pagers and prompts."""
+        start = folder("cwd", cwd)
+        self.settings = settings = load_settings(
+            start,
+            config=None if config is None else os.fspath(config),
+            rules=strings("rules", rules),
+            hooks=None if hooks is None else os.fspath(hooks),
+        )
+        self.rules = NO_RULES
+        if settings.rule_files:
+            from turngate.rules.starlark_files import load_rules
+
+            self.rules = load_rules(settings.rule_files)
+        if settings.required_rules:
+            self.rules = self.rules.with_rules(settings.required_rules)
+        self.limits = parse_limits(limits, settings.limits)
+        self.machine = describe_machine(settings.protected, strings("audit", hidden), private_tmp=private_tmp)
+        self._additions = Additions(
+            folders("add_dirs", add_dirs),
+            tuple(deny_entry(path, start) for path in strings("deny", deny)),
+            (*map(check_pattern, strings("allow_hosts", allow_hosts)), *self.rules.allow_hosts),
+            self.rules.deny_hosts,
+        )
+        self._allow_git = allow_git
+        self._published = Permissions(publish=sorted(publish_ports))
+        self._turn_numbers = count(1)
+        self._confinements: dict[object, Confinement] = {}
+        self._choices = Choices()
+        self.start_turn(self.choices(cwd=start, **choices))
+        quiet = NO_UPDATE_CHECKS if attended else {**NO_UPDATE_CHECKS, **UNATTENDED}
+        variables = {**command_environment(os.environ, settings.environment), **quiet, **dict(settings.environment.set)}
+        home = self.machine.home
+        self.sandbox = Sandbox(variables, Places(home, own_state_folders(), cache_folders(home)))
+
+    def choices(
+        self,
+        *,
+        cwd: PathLike | None = None,
+        approval: object = None,
+        sandbox: object = None,
+        permissions: object = None,
+        workspace_roots: Sequence[PathLike] | None = None,
+        approvals_reviewer: str | None = None,
+    ) -> Choices:
+        """Check what a caller gave for a session or a turn."""
+        reviewer = "auto_review" if approvals_reviewer == "guardian_subagent" else approvals_reviewer
+        if reviewer not in (None, "user", "auto_review"):
+            raise ConfigError(f"approvals_reviewer must be 'user' or 'auto_review', not {reviewer!r}")
+        base = self._choices.cwd or ""
+        return Choices(
+            None if cwd is None else folder("cwd", cwd, base),
+            None if approval is None else parse_approval(approval),
+            choose_profile(sandbox, permissions, self.settings.profiles, self.settings.workspace_write),
+            None if workspace_roots is None else folders("workspace_roots", workspace_roots, base),
+            reviewer,
+        )
+
+    def start_turn(
+        self, overrides: Choices, turn_id: str | None = None, check: Callable[[Turn], None] | None = None
+    ) -> Turn:
+        """Overrides stay for later turns. If they are refused, nothing changes."""
+        choices = self._choices.merged(overrides)
+        turn = self.turn_for(choices, turn_id or f"t{next(self._turn_numbers)}")
+        if check:
+            check(turn)
+        self._choices, self.turn = choices, turn
+        return turn
+
+    def turn_with(self, overrides: Choices) -> Turn:
+        """The current turn with overrides that do not stay."""
+        return self.turn_for(self._choices.merged(overrides), self.turn.turn_id)
+
+    def turn_for(self, choices: Choices, turn_id: str) -> Turn:
+        settings, bounds, cwd = self.settings, self.settings.requirements, choices.cwd
+        assert cwd is not None
+        approval = choices.approval or settings.approval or ON_REQUEST
+        profile = choices.profile or settings.profile
+        profile = profile or default_profile(cwd, self.machine.home, settings.workspace_write)
+        profile = with_additions(bounds.bound_profile(profile, chosen=bool(choices.profile)), self._additions)
+        roots = (cwd,) if choices.workspace_roots is None else choices.workspace_roots
+        added = [
+            os.path.realpath(path) for root in profile.workspace_roots for path in expand(root, roots, self.machine)
+        ]
+        roots = tuple(dict.fromkeys((*roots, *added)))
+        return Turn(
+            turn_id,
+            bounds.bound_approval(approval, chosen=bool(choices.approval)),
+            with_real_paths(profile, roots, self.machine),
+            cwd,
+            roots,
+            bounds.bound_reviewer(choices.reviewer or settings.reviewer, chosen=bool(choices.reviewer)),
+        )
+
+    def check_not_forbidden(self, command: Command) -> None:
+        if self.rules:
+            from turngate.rules.judge import judge
+
+            variables = {name: value or "" for name, value in command.env.items()}
+            verdict = judge(command.argv, self.rules, env=variables, want_read_only=False, is_trusted_program=bool)
+            if verdict.decision == "forbidden":
+                raise InputError(verdict.reason)
+
+    def start_command(self, command: Command, overrides: Choices, on_output: OutputListener | None) -> Execution:
+        """One attempt that reports no denials."""
+        turn = self.turn_with(overrides) if any(overrides) else self.turn
+        confinement = self.confinement(turn, self.standing_grant(turn))
+        return self.sandbox.start(confinement, command._replace(limits=self.limits, explain=False), on_output=on_output)
+
+    def origin_of_approval(self) -> str:
+        return "option" if self._choices.approval else self.settings.origins.get("approval", "default")
+
+    def standing_grant(self, turn: Turn) -> Permissions:
+        """What the session's options grant."""
+        if not self._allow_git or turn.profile.mode != "workspace-write":
+            return self._published or NO_PERMISSIONS
+        from turngate.sandbox.git import git_grant
+
+        return self._published | Permissions(write=git_grant(turn.workspace_roots, self.machine.home))
+
+    def confinement(self, turn: Turn, grant: Permissions) -> Confinement | None:
+        if not turn.confined:
+            return None
+        key = (turn.profile, turn.workspace_roots, turn.cwd, grant.key())
+        if (confinement := self._confinements.get(key)) is None:
+            network = turn.profile.network
+            confinement = Confinement(
+                project(turn.profile, turn.workspace_roots, self.machine, grant),
+                network._replace(open=network.open or grant.network),
+                (*turn.workspace_roots, turn.cwd)[0],
+                tuple(grant.connect),
+                tuple(grant.publish),
+            )
+            if len(self._confinements) >= _MOST_CONFINEMENTS_KEPT:
+                self._confinements = {}
+            self._confinements[key] = confinement
+        return confinement

@@ -1,0 +1,128 @@
+"""From refusals to the smallest grant that lets them succeed."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from turngate.policy import operations
+from turngate.policy.access import (
+    DENY,
+    HIDDEN,
+    WRITE,
+    AccessTable,
+    git_code_path,
+    without_companion_suffix,
+)
+from turngate.policy.defaults import HOME_HUBS, PROTECTED_NAMES, SYSTEM_FOLDERS, SYSTEM_TREES
+from turngate.policy.denials import Refusal
+from turngate.policy.paths import is_within, lineage, name_of, parent
+from turngate.policy.permissions import Permissions
+
+MOST_GRANTED_PATHS = 32
+"""A person cannot judge a longer list. What is left over is asked for in the next round."""
+_FILES_THAT_MEAN_A_FOLDER = 4
+
+
+class Surroundings(NamedTuple):
+    """What the sandbox of the refused attempt looked like."""
+
+    table: AccessTable
+    home: str
+    roots: tuple[str, ...]
+    git_folders: Mapping[str, str]
+    """Each git folder of a root, and the path whose grant opens it."""
+    never_written: tuple[str, ...] = ()
+    """turngate's own state and settings: who may write these may grant themselves anything."""
+
+
+def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions) -> Permissions:
+    """What to add to `earlier`, the grant that the refused attempt already had."""
+    read: set[str] = set()
+    write: set[str] = set()
+    connect: set[str] = set()
+    for refusal in refusals:
+        operation, target = refusal.operation, refusal.target
+        if target.startswith("/") and place.table.access(target) == DENY:
+            continue
+        if operation == operations.READ:
+            read.add(target)
+        elif operation == operations.PROXY:
+            connect.update(refusal.grant)
+        elif operation in (operations.UNIX_SOCKET, operations.TCP):
+            connect.add(target)
+        elif operation != operations.UDP and (path := path_to_write(operation, target, place, earlier)):
+            write.add(path)
+    return Permissions(
+        _shortlist(read, earlier.read, place),
+        _shortlist(_gather_siblings(write, place), earlier.write, place),
+        sorted(connect.difference(earlier.connect))[:MOST_GRANTED_PATHS],
+    )
+
+
+def path_to_write(operation: str, target: str, place: Surroundings, earlier: Permissions) -> str | None:
+    """The path whose grant lets one refused write succeed, if there is one that may be offered."""
+    if any(is_within(target, closed) for closed in ("/proc", "/sys", *place.never_written)):
+        return None
+    for folder in sorted(place.git_folders, key=len, reverse=True):
+        if target != folder and is_within(target, folder):
+            return git_code_path(target, folder) or place.git_folders[folder]
+    if operation == operations.FIFO:
+        return target
+    folder = parent(target)
+    if operation in (operations.MODIFY, operations.ATTRIBUTES) or place.table.rules.get(target, WRITE) != WRITE:
+        path = target
+    elif operation == operations.MAKE_FOLDER:
+        # A second new folder beside one that was granted has a random name, as the next would.
+        again = any(parent(path) == folder for path in earlier.write)
+        path = folder if again and _may_widen_to(folder, place) else target
+    else:
+        path = folder if _may_widen_to(folder, place) else without_companion_suffix(target)
+    if place.table.access(path) == WRITE:
+        return None
+    # A hub that does not exist yet holds nothing, and what is to go in it cannot be made without it.
+    return None if is_broad(path, place) and operation != operations.MAKE_FOLDER else path
+
+
+def is_broad(path: str, place: Surroundings) -> bool:
+    """Whether granting this folder would give far more than any one operation needs."""
+    return (
+        path in SYSTEM_FOLDERS
+        or any(is_within(inner, path) for inner in (place.home, *place.never_written))
+        or any(is_within(root, path) and root != path for root in place.roots)
+        or any(path == f"{place.home}/{hub}" for hub in HOME_HUBS)
+        or (place.table.rules.get(path) == HIDDEN)
+    )
+
+
+def _may_widen_to(folder: str, place: Surroundings) -> bool:
+    system = any(is_within(folder, tree) for tree in SYSTEM_TREES)
+    return not (system or is_broad(folder, place) or folder in place.git_folders or place.table.access(folder) == WRITE)
+
+
+def _gather_siblings(paths: set[str], place: Surroundings) -> set[str]:
+    """Many files of one folder are asked for as that folder."""
+    by_folder: dict[str, list[str]] = {}
+    for path in paths:
+        by_folder.setdefault(parent(path), []).append(path)
+    crowded = {
+        folder
+        for folder, inside in by_folder.items()
+        if len(inside) > _FILES_THAT_MEAN_A_FOLDER and _may_widen_to(folder, place)
+    }
+    return _gather_siblings(_outermost(paths | crowded, place), place) if crowded - paths else paths
+
+
+def _outermost(paths: set[str], place: Surroundings) -> set[str]:
+    return {
+        path for path in paths if not any(_opens(above, path, place) for above in lineage(path)[1:] if above in paths)
+    }
+
+
+def _opens(folder: str, path: str, place: Surroundings) -> bool:
+    """Whether a grant of `folder` reaches `path`, which it does not past a guard."""
+    between = lineage(path)[: -len(lineage(folder))]
+    guarded = any(above in place.table.rules or name_of(above) in PROTECTED_NAMES for above in between)
+    return not guarded and folder not in place.git_folders
+
+
+def _shortlist(paths: set[str], earlier: Sequence[str], place: Surroundings) -> list[str]:
+    return sorted(_outermost(paths, place).difference(earlier))[:MOST_GRANTED_PATHS]

@@ -1,0 +1,67 @@
+"""Starts a helper interpreter. This runs in the host."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from turngate.errors import SandboxError
+from turngate.sandbox.helper.channel import Channel
+
+KEEPER = "turngate.sandbox.linux.keeper"
+CHANNEL_DESCRIPTOR = 3
+_PACKAGE_PARENT = os.path.abspath(__file__).rsplit(os.sep, 4)[0]
+# What the interpreter needs in order to start, and to agree with the host on how paths are encoded.
+_PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+
+_started_early: dict[str, Helper] = {}
+
+
+class Helper:
+    """Runs `main(channel, host_pid)` of a module, isolated from the working folder and Python's own variables."""
+
+    def __init__(self, module: str) -> None:
+        if not sys.executable or getattr(sys, "frozen", False):
+            raise SandboxError("turngate needs a Python interpreter for its helpers, and sys.executable is not one")
+        self.channel, theirs = Channel.pair()
+        # Last on the path, so that nothing installed beside turngate can stand in for the standard library.
+        program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; main(*map(int, sys.argv[2:]))"
+        options = ["-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", program]
+        source = theirs.fileno() if theirs.fileno() != CHANNEL_DESCRIPTOR else os.dup(theirs.fileno())
+        try:
+            self.pid = os.posix_spawn(
+                sys.executable,
+                [sys.executable, *options, _PACKAGE_PARENT, str(CHANNEL_DESCRIPTOR), str(os.getpid())],
+                {name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, source, CHANNEL_DESCRIPTOR),
+                    *((os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)),
+                ],
+                setsid=True,
+                setsigmask=(),
+                setsigdef=range(1, 32),
+            )
+        except BaseException:
+            self.channel.close()
+            raise
+        finally:
+            if source != theirs.fileno():
+                os.close(source)
+            theirs.close()
+
+    def stop(self, *, wait: bool = True) -> None:
+        self.channel.hang_up()
+        try:
+            os.waitpid(self.pid, 0 if wait else os.WNOHANG)
+        except ChildProcessError:  # The host program reaps its children itself.
+            pass
+        self.channel.close()
+
+
+def start_early(module: str) -> None:
+    """Let an interpreter boot while the caller is still importing. `start_helper` then takes it."""
+    _started_early[module] = Helper(module)
+
+
+def start_helper(module: str) -> Helper:
+    return _started_early.pop(module, None) or Helper(module)

@@ -1,0 +1,128 @@
+"""The listener's handlers for calls that change a file's size, mode, owner, times or attributes."""
+
+from __future__ import annotations
+
+import errno
+import os
+from _struct import pack, unpack
+
+from turngate.policy import operations
+from turngate.policy.access import WRITE
+from turngate.sandbox.linux.delegate import Delegate
+from turngate.sandbox.linux.file_guard import PERFORM, WRITABLE_MOUNTS, FileGuard
+from turngate.sandbox.linux.kernel import AT_FDCWD, AT_SYMLINK_NOFOLLOW
+from turngate.sandbox.linux.witness import Witness
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from turngate.sandbox.linux.witness import Handler
+
+_LARGEST_ATTRIBUTE = 1 << 16
+_FOLLOWS, _ON_LINK = -1, -2
+
+# For each call: the change it makes; the index of its descriptor, of its path, and of its flags; and where the
+# change's own arguments start.
+_CALLS: dict[str, tuple[str, int | None, int | None, int, int]] = {
+    "truncate": ("size", None, 0, _FOLLOWS, 1),
+    "chmod": ("mode", None, 0, _FOLLOWS, 1),
+    "fchmod": ("mode", 0, None, _FOLLOWS, 1),
+    "fchmodat": ("mode", 0, 1, _FOLLOWS, 2),
+    "fchmodat2": ("mode", 0, 1, 3, 2),
+    "chown": ("owner", None, 0, _FOLLOWS, 1),
+    "lchown": ("owner", None, 0, _ON_LINK, 1),
+    "fchown": ("owner", 0, None, _FOLLOWS, 1),
+    "fchownat": ("owner", 0, 1, 4, 2),
+    "utime": ("seconds", None, 0, _FOLLOWS, 1),
+    "utimes": ("microseconds", None, 0, _FOLLOWS, 1),
+    "futimesat": ("microseconds", 0, 1, _FOLLOWS, 2),
+    "utimensat": ("nanoseconds", 0, 1, 3, 2),
+    "setxattr": ("set", None, 0, _FOLLOWS, 1),
+    "lsetxattr": ("set", None, 0, _ON_LINK, 1),
+    "fsetxattr": ("set", 0, None, _FOLLOWS, 1),
+    "removexattr": ("unset", None, 0, _FOLLOWS, 1),
+    "lremovexattr": ("unset", None, 0, _ON_LINK, 1),
+    "fremovexattr": ("unset", 0, None, _FOLLOWS, 1),
+    "removexattrat": ("unset", 0, 1, 2, 3),
+    "setxattrat": ("other", 0, 1, 2, 3),
+    "file_setattr": ("other", 0, 1, 4, 2),
+    "ioctl": ("other", 0, None, _FOLLOWS, 1),
+}
+
+
+class AttributeCalls:
+    def __init__(self, witness: Witness, guard: FileGuard, delegate: Delegate) -> None:
+        self._caller = witness.caller
+        self._guard = guard
+        self._delegate = delegate
+        witness.handlers |= {name: self._handler(*layout) for name, layout in _CALLS.items()}
+        witness.handlers |= {
+            "access": lambda path, mode, *_: self.check_access(AT_FDCWD, path, mode),
+            "faccessat": self.check_access,
+            "faccessat2": self.check_access,
+        }
+
+    def check_access(self, folder: int, address: int, mode: int, *_: int) -> int | None:
+        """Programs that ask before they write must not hear "read-only" of what the listener would write for them."""
+        path = self._caller.resolve(folder, self._caller.string(address), follow=True)
+        if not path.startswith("/") or self._guard.mounted.access(path) in WRITABLE_MOUNTS:
+            return None
+        if self._guard.table.access(path) != WRITE or path.startswith("/dev/"):
+            return None
+        self._delegate.change(path, "faccessat", mode, with_folder=True)
+        return 0
+
+    def _handler(self, change: str, folder_at: int | None, path_at: int | None, flags_at: int, first: int) -> Handler:
+        caller, perform = self._caller, getattr(self, f"_change_{change}")
+        operation = operations.MODIFY if change == "size" else operations.ATTRIBUTES
+
+        def handle(*arguments: int) -> int | None:
+            folder = AT_FDCWD if folder_at is None else arguments[folder_at]
+            raw = caller.string(arguments[path_at]) if path_at is not None and arguments[path_at] else b""
+            follow = flags_at == _FOLLOWS or (flags_at >= 0 and not arguments[flags_at] & AT_SYMLINK_NOFOLLOW)
+            whole = raw if raw[:1] == b"/" else caller.anchor(folder) + raw if raw else caller.anchor(folder)[:-1]
+            if os.access(whole, os.W_OK, follow_symlinks=follow) and not whole.startswith((b"/proc/self", b"/dev/")):
+                return None
+            path = caller.resolve(folder, raw, follow=follow)
+            if path.endswith(" (deleted)") or self._guard.judge(operation, path) != PERFORM:
+                return None
+            perform(path, *arguments[first:])
+            return 0
+
+        return handle
+
+    def _change_size(self, path: str, size: int, *_: int) -> None:
+        self._delegate.change(path, "truncate", size)
+
+    def _change_mode(self, path: str, mode: int, *_: int) -> None:
+        self._delegate.change(path, "fchmodat", mode & 0o7777, with_folder=True)
+
+    def _change_owner(self, path: str, user: int, group: int, *_: int) -> None:
+        self._delegate.change(path, "fchownat", user, group, 0, with_folder=True)
+
+    def _change_seconds(self, path: str, address: int, *_: int) -> None:
+        self._change_times(path, address, 16, lambda read, written: (read, 0, written, 0))
+
+    def _change_microseconds(self, path: str, address: int, *_: int) -> None:
+        self._change_times(path, address, 32, lambda a, b, c, d: (a, b % 10**6 * 1000, c, d % 10**6 * 1000))
+
+    def _change_nanoseconds(self, path: str, address: int, *_: int) -> None:
+        self._change_times(path, address, 32, lambda *times: times)
+
+    def _change_times(self, path: str, address: int, size: int, convert: Callable[..., tuple[int, ...]]) -> None:
+        times = pack("4q", *convert(*unpack(f"{size // 8}q", self._caller.memory(address, size)))) if address else None
+        self._delegate.change(path, "utimensat", times, 0, with_folder=True)
+
+    def _change_set(self, path: str, name: int, value: int, size: int, flags: int, *_: int) -> None:
+        if size > _LARGEST_ATTRIBUTE:
+            raise OSError(errno.E2BIG, "the attribute is too large")
+        self._delegate.change(
+            path, "setxattr", self._caller.string(name), self._caller.memory(value, size), size, flags
+        )
+
+    def _change_unset(self, path: str, name: int, *_: int) -> None:
+        self._delegate.change(path, "removexattr", self._caller.string(name))
+
+    def _change_other(self, *_: object) -> None:
+        raise OSError(errno.EOPNOTSUPP, "not done on a command's behalf")

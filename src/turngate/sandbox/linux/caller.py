@@ -1,0 +1,113 @@
+"""Looks into the process whose system call is waiting for the listener."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+
+from turngate.policy.paths import child, parent
+from turngate.sandbox.linux import kernel
+
+_PAGE = 4096
+_USUAL_PATH = 256
+_MOST_SYMLINKS = 40
+_CWD = kernel.AT_FDCWD & 0xFFFFFFFF
+
+
+class Caller:
+    """One instance serves every call, so that the usual one allocates next to nothing. For one thread only."""
+
+    def __init__(self) -> None:
+        self.pid = 0
+        self._buffer = ctypes.create_string_buffer(_PAGE)
+        self._bytes = memoryview(self._buffer).cast("B")
+        vectors = self._vectors_owner = (ctypes.c_uint64 * 4)(ctypes.addressof(self._buffer), _PAGE)
+        self._vectors = memoryview(vectors).cast("B").cast("Q")
+        self._local, self._remote = ctypes.byref(vectors), ctypes.byref(vectors, 16)
+        self._copy = ctypes.PyDLL(None).process_vm_readv
+        self._one, self._zero = ctypes.c_ulong(1), ctypes.c_ulong(0)
+
+    def memory(self, address: int, size: int) -> bytes:
+        parts = []
+        while size > 0:
+            parts.append(part := self._chunk(address, min(size, _PAGE)))
+            address, size = address + len(part), size - len(part)
+        return b"".join(parts)
+
+    def string(self, address: int) -> bytes:
+        text, ended, _ = self._chunk(address, _USUAL_PATH).partition(b"\0")
+        while not ended:
+            if len(text) >= _PAGE:
+                raise OSError(errno.ENAMETOOLONG, "the path is too long")
+            more, ended, _ = self._chunk(address + len(text), _PAGE).partition(b"\0")
+            text += more
+        return text
+
+    def _chunk(self, address: int, size: int) -> bytes:
+        vectors = self._vectors
+        vectors[2], vectors[3] = address, size
+        copied = self._copy(self.pid, self._local, self._one, self._remote, self._one, self._zero)
+        if copied <= 0:
+            raise OSError(errno.EFAULT, "bad address")
+        return self._bytes[:copied].tobytes()
+
+    def anchor(self, folder: int) -> bytes:
+        """A path by which the kernel reaches what a relative path of this call starts from."""
+        folder &= 0xFFFFFFFF
+        return b"/proc/%d/cwd/" % self.pid if folder == _CWD else b"/proc/%d/fd/%d/" % (self.pid, folder)
+
+    def path_of(self, descriptor: int) -> str:
+        try:
+            return os.fsdecode(os.readlink(self.anchor(descriptor)[:-1]))
+        except FileNotFoundError:
+            raise OSError(errno.EBADF, "bad descriptor") from None
+        except PermissionError:  # It has made itself undumpable.
+            copy = self.take_descriptor(descriptor)
+            try:
+                return os.readlink(f"/proc/self/fd/{copy}")
+            finally:
+                os.close(copy)
+
+    def resolve(self, folder: int, path: bytes, *, follow: bool) -> str:
+        """Where a path leads as the caller sees it. Gives something like `pipe:[7]` for what has no path."""
+        real = "/" if path.startswith(b"/") else self.path_of(folder)
+        pending = [name for name in reversed(os.fsdecode(path).split("/")) if name]
+        followed = 0
+        while pending and real.startswith("/"):
+            name = pending.pop()
+            if name in (".", ".."):
+                real = parent(real) if name == ".." else real
+            elif (target := self._link_target(real, name) if pending or follow else None) is None:
+                real = child(real, name)
+            elif (followed := followed + 1) > _MOST_SYMLINKS:
+                raise OSError(errno.ELOOP, "too many symlinks")
+            elif real.startswith("/proc/") and not target.startswith("/"):
+                real = target
+            else:
+                real = "/" if target.startswith("/") else real
+                pending += [name for name in reversed(target.split("/")) if name]
+        return real
+
+    def _link_target(self, folder: str, name: str) -> str | None:
+        if folder == "/proc" and name in ("self", "thread-self"):
+            return str(self.pid)
+        try:
+            return os.readlink(child(folder, name))
+        except OSError:
+            return None
+
+    def status(self, field: str) -> str:
+        with open(f"/proc/{self.pid}/status", "rb") as file:
+            return file.read().partition(f"\n{field}:".encode())[2].split()[0].decode()
+
+    def arguments(self) -> list[bytes]:
+        with open(f"/proc/{self.pid}/cmdline", "rb") as file:
+            return file.read(_PAGE).split(b"\0")
+
+    def take_descriptor(self, descriptor: int) -> int:
+        process = os.pidfd_open(int(self.status("Tgid")))
+        try:
+            return kernel.call("pidfd_getfd", process, descriptor & 0x7FFFFFFF, 0)
+        finally:
+            os.close(process)

@@ -1,0 +1,90 @@
+"""Changes files on a command's behalf, where the policy allows it but the mounts cannot.
+
+That is a name in a folder that must otherwise stay read-only, and a rename between two mounts. Every path given
+here has passed the policy, and is opened without following a symlink, so what was checked is what is changed.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+
+from turngate.policy.paths import is_within, name_of, parent
+from turngate.sandbox.linux import kernel
+from turngate.sandbox.linux.caller import Caller
+
+_PASSED_FLAGS = os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_APPEND | os.O_SYNC | os.O_DIRECT
+
+
+class Opened:
+    """An open path, for a `with` block."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __enter__(self) -> int:
+        return self._descriptor
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+
+class Delegate:
+    def __init__(self, host_tree: int, caller: Caller, own_tmp: str | None) -> None:
+        self._tree = host_tree
+        self._caller = caller
+        self._own_tmp = own_tmp
+
+    def open(self, path: str, flags: int, mode: int) -> int:
+        self._take_umask()
+        passed = flags & _PASSED_FLAGS | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW
+        descriptor = kernel.open_beneath(self._tree, path, passed, mode & 0o777 if flags & os.O_CREAT else 0)
+        # A folder's descriptor would lead on into the rest of the writable tree.
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise OSError(errno.EACCES, "not a regular file")
+        os.set_blocking(descriptor, not flags & os.O_NONBLOCK)
+        return descriptor
+
+    def make_folder(self, path: str, mode: int) -> None:
+        self._take_umask()
+        with self.folder_of(path) as folder:
+            os.mkdir(name_of(path), mode & 0o7777, dir_fd=folder)
+
+    def make_node(self, path: str, mode: int) -> os.stat_result:
+        self._take_umask()
+        with self.folder_of(path) as folder:
+            os.mknod(name_of(path), mode & 0o170777, dir_fd=folder)
+            return os.stat(name_of(path), dir_fd=folder, follow_symlinks=False)
+
+    def make_symlink(self, path: str, target: bytes) -> None:
+        with self.folder_of(path) as folder:
+            os.symlink(target, name_of(path), dir_fd=folder)
+
+    def remove(self, path: str, *, is_folder: bool) -> None:
+        with self.folder_of(path) as folder:
+            (os.rmdir if is_folder else os.unlink)(name_of(path), dir_fd=folder)
+
+    def link(self, source: str, target: str) -> None:
+        with self.folder_of(source) as old, self.folder_of(target) as new:
+            kernel.call("linkat", old, name_of(source), new, name_of(target), 0)
+
+    def rename(self, source: str, target: str, flags: int) -> None:
+        with self.folder_of(source) as old, self.folder_of(target) as new:
+            kernel.call("renameat2", old, name_of(source), new, name_of(target), flags)
+
+    def change(self, path: str, name: str, *arguments: object, with_folder: bool = False) -> None:
+        """Make a call that takes a path, or a folder and a path, on the very file that `path` names."""
+        with Opened(kernel.open_beneath(self._tree, path)) as target:
+            kernel.call(name, *([kernel.AT_FDCWD] * with_folder), f"/proc/self/fd/{target}", *arguments)
+
+    def folder_of(self, path: str) -> Opened:
+        return Opened(kernel.open_beneath(self._tree, parent(path), os.O_PATH | os.O_DIRECTORY))
+
+    def in_own_tmp(self, path: str) -> str | None:
+        """Where a path in the session's /tmp is on the host."""
+        return self._own_tmp + path[len("/tmp") :] if self._own_tmp and is_within(path, "/tmp") else None
+
+    def _take_umask(self) -> None:
+        os.umask(int(self._caller.status("Umask"), 8))

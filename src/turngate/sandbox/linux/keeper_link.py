@@ -1,0 +1,73 @@
+"""The host's line to a session's keeper, which is started on first need and again if it was killed."""
+
+import select
+from _thread import allocate_lock
+from typing import Any
+
+from turngate.errors import SandboxError
+from turngate.sandbox.helper.channel import Channel
+from turngate.sandbox.helper.launch import KEEPER, Helper, start_helper
+from turngate.sandbox.watch import process_watcher
+
+
+class Refused(SandboxError):
+    """The helper is well, but could not do it."""
+
+
+class KeeperLink:
+    def __init__(self, session_folder: str) -> None:
+        self._session_folder = session_folder
+        self._lock = allocate_lock()
+        self._keeper: Helper | None = None
+        self._closed = False
+
+    def ask(self, *request: object, descriptor: int | None = None) -> Any:
+        with self._lock:
+            keeper = self._running_keeper()
+            try:
+                keeper.channel.send(request, [] if descriptor is None else [descriptor])
+                return read_answer(keeper.channel)[0]
+            except Refused:
+                raise
+            except BaseException:  # An answer may be on its way, and would be taken for the next one's.
+                self._stop()
+                raise
+
+    def close(self, *, wait: bool) -> None:
+        with self._lock:
+            self._closed = True
+            self._stop(wait=wait)
+
+    def _running_keeper(self) -> Helper:
+        if self._closed:
+            raise SandboxError("the session is closed")
+        if self._keeper:
+            hung_up = select.poll()
+            hung_up.register(self._keeper.channel.fileno(), select.POLLIN)
+            if not hung_up.poll(0):
+                return self._keeper
+            self._stop()
+        keeper = self._keeper = start_helper(KEEPER)
+        try:
+            inotify = process_watcher().descriptor
+            keeper.channel.send(("open_session", self._session_folder), [inotify] if inotify >= 0 else [])
+            read_answer(keeper.channel)
+        except BaseException:
+            self._stop()
+            raise
+        return keeper
+
+    def _stop(self, *, wait: bool = True) -> None:
+        if keeper := self._keeper:
+            self._keeper = None
+            keeper.stop(wait=wait)
+
+
+def read_answer(channel: Channel) -> tuple[Any, tuple[int, ...]]:
+    try:
+        (kind, answer), descriptors = channel.receive()
+    except EOFError:
+        raise SandboxError("the sandbox's helper died while starting, so nothing was run") from None
+    if kind == "error":
+        raise Refused(f"the sandbox could not be built, so nothing was run: {answer}")
+    return answer, descriptors

@@ -1,0 +1,199 @@
+"""The listener's handlers for calls that open, create, remove or move a name."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from _struct import unpack
+
+from turngate.policy import operations
+from turngate.policy.access import GIT, PRIVATE, WRITE
+from turngate.sandbox.linux import kernel, mounts
+from turngate.sandbox.linux.delegate import Delegate
+from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, REFUSED, FileGuard, is_tree
+from turngate.sandbox.linux.kernel import AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
+from turngate.sandbox.linux.seccomp import WRITE_FLAGS
+from turngate.sandbox.linux.witness import Witness
+
+_CREATE_NEW = os.O_CREAT | os.O_EXCL
+_RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
+_RESOLVE_IN_ROOT = 0x10
+
+
+class NameCalls:
+    def __init__(self, witness: Witness, guard: FileGuard, delegate: Delegate, granted: list[str]) -> None:
+        self._witness = witness
+        self._caller = witness.caller
+        self._guard = guard
+        self._delegate = delegate
+        self._granted = granted
+        self.sees_reads = False
+        witness.handlers |= {
+            "openat": self.open,
+            "open": lambda path, flags, mode, *_: self.open(AT_FDCWD, path, flags, mode),
+            "creat": lambda path, mode, *_: self.open(AT_FDCWD, path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode),
+            "openat2": self.open_with_options,
+            "mkdirat": self.make_folder,
+            "mkdir": lambda path, mode, *_: self.make_folder(AT_FDCWD, path, mode),
+            "mknodat": self.make_node,
+            "mknod": lambda path, mode, *_: self.make_node(AT_FDCWD, path, mode),
+            "symlinkat": self.make_symlink,
+            "symlink": lambda target, path, *_: self.make_symlink(target, AT_FDCWD, path),
+            "linkat": self.link,
+            "link": lambda old, new, *_: self.link(AT_FDCWD, old, AT_FDCWD, new, 0),
+            "renameat2": self.rename,
+            "renameat": lambda a, old, b, new, *_: self.rename(a, old, b, new, 0),
+            "rename": lambda old, new, *_: self.rename(AT_FDCWD, old, AT_FDCWD, new, 0),
+            "unlinkat": self.remove,
+            "unlink": lambda path, *_: self.remove(AT_FDCWD, path, 0),
+            "rmdir": lambda path, *_: self.remove(AT_FDCWD, path, AT_REMOVEDIR),
+        }
+
+    def open(self, folder: int, address: int, flags: int, mode: int, *_: int) -> int | None:
+        raw = self._caller.string(address)
+        if flags & os.O_PATH or not raw:
+            return None
+        if not flags & WRITE_FLAGS:
+            self._open_to_read(folder, raw)
+            return None
+        if flags & _CREATE_NEW == _CREATE_NEW:
+            operation = operations.CREATE
+            if self._is_plain(folder, raw):
+                return None
+        else:
+            operation = operations.OPEN_OR_CREATE if flags & os.O_CREAT else operations.MODIFY
+            if raw == b"/dev/null" or flags & os.O_DIRECTORY or self._is_plain_file(folder, raw):
+                return None
+        path = self._caller.resolve(folder, raw, follow=operation != operations.CREATE and not flags & os.O_NOFOLLOW)
+        if operation != operations.CREATE and (status := _status(path)):
+            if stat.S_ISFIFO(status.st_mode):
+                self._guard.judge_fifo(path, status)
+                return None
+            if not flags & (WRITE_FLAGS & ~os.O_CREAT) and self._guard.table.can_read(path):
+                return None  # O_CREAT alone changes nothing that exists.
+        if self._guard.judge(operation, path) != PERFORM:
+            return None
+        opened = self._delegate.open(path, flags, mode)
+        return self._witness.answer_with_descriptor(opened, close_on_exec=bool(flags & os.O_CLOEXEC))
+
+    def open_with_options(self, folder: int, address: int, how: int, *_: int) -> int | None:
+        flags, mode, resolve = unpack("QQQ", self._caller.memory(how, 24))
+        if resolve & _RESOLVE_IN_ROOT and flags & os.O_CREAT:
+            raise OSError(errno.ENOSYS, "callers do without this, as they must on older kernels")
+        return self.open(folder, address, flags, mode)
+
+    def make_folder(self, folder: int, address: int, mode: int, *_: int) -> int | None:
+        if path := self._path_to_perform(operations.MAKE_FOLDER, folder, address):
+            self._delegate.make_folder(path, mode)
+            return 0
+        return None
+
+    def make_node(self, folder: int, address: int, mode: int, *_: int) -> int | None:
+        path = self._caller.resolve(folder, self._caller.string(address), follow=False)
+        verdict = self._guard.judge(operations.CREATE, path)
+        if verdict == PERFORM or (verdict == GO_ON and stat.S_ISFIFO(mode) and self._guard.table.access(path) == WRITE):
+            self._guard.mark_own_fifo(self._delegate.make_node(path, mode))
+            return 0
+        return None
+
+    def make_symlink(self, target: int, folder: int, address: int, *_: int) -> int | None:
+        if path := self._path_to_perform(operations.CREATE, folder, address, is_tree=True):
+            self._delegate.make_symlink(path, self._caller.string(target))
+            return 0
+        return None
+
+    def remove(self, folder: int, address: int, flags: int, *_: int) -> int | None:
+        operation = operations.REMOVE_FOLDER if flags & AT_REMOVEDIR else operations.REMOVE
+        if not (path := self._path_to_perform(operation, folder, address)):
+            return None
+        if self._guard.mounted.rules.get(path) == mounts.WRITABLE:
+            if path not in self._granted or not flags & AT_REMOVEDIR:
+                return None
+            if os.listdir(path):
+                raise OSError(errno.ENOTEMPTY, "it is not empty")
+            kernel.call("umount2", path, kernel.MNT_DETACH)
+            del self._guard.mounted.rules[path]
+        self._delegate.remove(path, is_folder=bool(flags & AT_REMOVEDIR))
+        return 0
+
+    def link(self, old_folder: int, old: int, new_folder: int, new: int, flags: int, *_: int) -> int | None:
+        caller, guard = self._caller, self._guard
+        source = caller.resolve(old_folder, caller.string(old), follow=bool(flags & AT_SYMLINK_FOLLOW))
+        target = caller.resolve(new_folder, caller.string(new), follow=False)
+        if not os.path.lexists(source) and not source.endswith(" (deleted)"):
+            return None
+        verdict = guard.judge(operations.CREATE, target, is_tree=is_tree(source))
+        if verdict != REFUSED and not guard.table.can_write(source):
+            # Writing through the new name would change the old one. Most programs copy instead.
+            self._witness.notes.add(operations.MODIFY, source, unless_there=target)
+            raise OSError(errno.EXDEV, "the policy does not let the source be written")
+        if verdict == REFUSED or not (ends := self._on_the_host(source, target, verdict)):
+            return None
+        self._delegate.link(*ends)
+        return 0
+
+    def rename(self, old_folder: int, old: int, new_folder: int, new: int, flags: int, *_: int) -> int | None:
+        caller, guard = self._caller, self._guard
+        raw_old, raw_new = caller.string(old), caller.string(new)
+        beside = old_folder == new_folder and raw_old.rpartition(b"/")[0] == raw_new.rpartition(b"/")[0]
+        if beside and self._is_plain(old_folder, raw_old) and self._is_plain(new_folder, raw_new):
+            return None
+        source = caller.resolve(old_folder, raw_old, follow=False)
+        target = caller.resolve(new_folder, raw_new, follow=False)
+        if not os.path.lexists(source) and guard.table.can_read(source):
+            return None
+        tree = is_tree(source) or bool(flags & _RENAME_EXCHANGE and is_tree(target))
+        arriving = operations.CREATE if flags & _RENAME_NOREPLACE else operations.REPLACE
+        leaving = guard.judge(operations.REMOVE, source, is_tree=tree)
+        verdicts = (leaving, guard.judge(arriving, target, is_tree=tree))
+        if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts)):
+            return None
+        self._delegate.rename(*ends, flags & (_RENAME_NOREPLACE | _RENAME_EXCHANGE))
+        return 0
+
+    def _on_the_host(self, source: str, target: str, *verdicts: str) -> tuple[str, str] | None:
+        """Both ends as the listener reaches them, if it has to act. The kernel joins no two mounts."""
+        table, mounted = self._guard.table, self._guard.mounted
+        if PERFORM not in verdicts and mounted.rule_for(source) == mounted.rule_for(target):
+            return None
+        # What a command can swap at will must not be moved in among a git folder's own files.
+        strict = [not table.can_place_tree(end) for end in (source, target)]
+        in_git = [table.rules.get(table.rule_for(end) or "") == GIT for end in (source, target)]
+        if (any(strict) and not (all(strict) and all(in_git))) or (table.globs and is_tree(source)):
+            raise OSError(errno.EXDEV, "programs copy instead")
+        old, new = (self._host_path(end) for end in (source, target))
+        return (old, new) if old and new and os.path.lexists(source) else None
+
+    def _host_path(self, path: str) -> str | None:
+        access = self._guard.table.access(path)
+        return path if access == WRITE else self._delegate.in_own_tmp(path) if access == PRIVATE else None
+
+    def _open_to_read(self, folder: int, raw: bytes) -> None:
+        if self.sees_reads and not os.access(raw if raw[0] == 47 else self._caller.anchor(folder) + raw, os.R_OK):
+            self._guard.judge_read(self._caller.resolve(folder, raw, follow=True))
+
+    def _path_to_perform(self, operation: str, folder: int, address: int, *, is_tree: bool = False) -> str | None:
+        raw = self._caller.string(address)
+        if not raw or self._is_plain(folder, raw):
+            return None
+        path = self._caller.resolve(folder, raw, follow=False)
+        return path if self._guard.judge(operation, path, is_tree=is_tree) == PERFORM else None
+
+    def _is_plain(self, folder: int, raw: bytes) -> bool:
+        head, slash, name = raw.rpartition(b"/")
+        return self._guard.is_plain_name(head + slash if raw[:1] == b"/" else self._caller.anchor(folder) + head, name)
+
+    def _is_plain_file(self, folder: int, raw: bytes) -> bool:
+        whole = raw if raw[0] == 47 else self._caller.anchor(folder) + raw
+        if not os.access(whole, os.F_OK, follow_symlinks=False):
+            return self._is_plain(folder, raw)
+        status = _status(whole)
+        return bool(status and stat.S_ISREG(status.st_mode)) and os.access(whole, os.W_OK)
+
+
+def _status(path: str | bytes) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None

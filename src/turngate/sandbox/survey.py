@@ -1,0 +1,230 @@
+"""A file-system policy as it meets the disk right now: symlinks followed, patterns matched, git folders found."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from turngate.policy.access import (
+    CACHE,
+    COMPANION_SUFFIXES,
+    DENY,
+    GIT,
+    GIT_DATA_FOLDERS,
+    HIDDEN,
+    PRIVATE,
+    READ,
+    WRITE,
+    Glob,
+)
+from turngate.policy.defaults import PROTECTED_NAMES
+from turngate.policy.filesystem import FileSystemPolicy
+from turngate.policy.paths import child, is_within, name_of, parent
+from turngate.sandbox import git
+from turngate.sandbox.watch import IN_DONT_FOLLOW, IN_MODIFY, NAME_EVENTS, Subscriber, process_watcher
+
+if TYPE_CHECKING:
+    from turngate.sandbox.globs import GlobScan
+
+_MOST_SYMLINKS = 40
+
+
+class Survey(Subscriber):
+    """Made under the watcher's lock. It goes stale when anything that it looked at changes."""
+
+    def __init__(self, policy: FileSystemPolicy, scans: Sequence[GlobScan], home: str) -> None:
+        super().__init__()
+        self.policy = policy
+        self.home = home
+        self.table = policy.table()
+        self.kinds: dict[str, int | None] = {"/": stat.S_IFDIR}
+        """The file type of each path that was looked at; None if nothing is there."""
+        self.links: dict[str, str] = {}
+        """The symlinks on the way to a rule's path."""
+        self.git_folders: dict[str, str] = {}
+        self.matches: set[str] = set()
+        """The rules that stand for a pattern's match."""
+        self.companions: set[str] = set()
+        self._scans = scans
+        self._names: dict[int, set[str]] = {}
+        for scan in scans:
+            scan.dependents.add(self)
+            self.matches |= scan.matches.difference(self.table.rules)
+            self.table.rules.update(dict.fromkeys(scan.matches, DENY))
+        for path, access in list(self.table.rules.items()):
+            self._settle(path, access)
+        for path in policy.granted:
+            self._narrow_grant(path)
+        for root in policy.roots:
+            self._guard_repository(git.repository_around(root, self._read))
+        for path, access in policy.rules:
+            if access == READ and name_of(path) == ".git" and parent(path) not in policy.roots:
+                self._guard_repository(git.repository_at(parent(path), self._read))
+        self.hidden_names = self._names_of_hidden_paths()
+
+    def notice(self, watch: int, mask: int, name: str) -> None:
+        if name in self._names.get(watch, ()) and (not name or mask & NAME_EVENTS):
+            self.go_stale()
+
+    def is_stale(self) -> bool:
+        with self.watcher.lock:
+            self.watcher.catch_up()
+            for subscriber in (self, *self._scans):
+                if subscriber.polled:
+                    subscriber.check_polled()
+            return self.stale
+
+    def close(self) -> None:
+        with self.watcher.lock:
+            for scan in self._scans:
+                scan.dependents.discard(self)
+            super().close()
+
+    def is_folder(self, path: str) -> bool:
+        return self.kinds.get(path) == stat.S_IFDIR
+
+    def names_that_appeared(self) -> list[str]:
+        """Protected names that were absent and are there now: the host's doing, or a command that won a race."""
+        absent = (path for path, access in self.table.rules.items() if access == READ and not self.kinds.get(path))
+        return [path for path in absent if self.table.can_write(parent(path)) and os.path.lexists(path)]
+
+    def _settle(self, path: str, access: str) -> None:
+        """Make a rule hold for what its path really leads to."""
+        if access == PRIVATE or path in ("/dev", "/proc"):
+            return
+        rules = self.table.rules
+        real = self._resolve(path)
+        if real == path:
+            return
+        if access in (WRITE, CACHE):
+            del rules[path]  # It was resolved when it was given, so this symlink has been planted since.
+        elif access == READ:
+            if self.table.access(real) == WRITE:
+                rules.setdefault(real, READ)
+        elif not (is_within(real, "/dev") or self.table.access(real) == DENY or (access == HIDDEN and real in rules)):
+            rules[real] = access
+
+    def _protect(self, path: str) -> None:
+        if self.table.access(path) == WRITE and path not in self.table.rules:
+            self.table.rules[path] = READ
+            self._settle(path, READ)
+
+    def _narrow_grant(self, path: str) -> None:
+        rules = self.table.rules
+        if rules.get(path) != WRITE:
+            return
+        if not self.is_folder(path):
+            self.companions |= {name for end in COMPANION_SUFFIXES if (name := path + end) not in rules}
+            rules.update(dict.fromkeys(self.companions, WRITE))
+        elif git.is_git_folder(path):
+            rules[path] = GIT
+            self.git_folders[path] = path
+            for name in GIT_DATA_FOLDERS:
+                self._look(f"{path}/{name}")
+        else:
+            for name in PROTECTED_NAMES:
+                if self._look(child(path, name)):
+                    self._protect(child(path, name))
+            self._guard_repository(git.repository_at(path, self._read))
+
+    def _guard_repository(self, repository: git.Repository | None) -> None:
+        if repository is None:
+            return
+        self.git_folders.update(repository.grant)
+        for path in (*repository.grant, *git.code_paths(repository, self.home, self._read)):
+            rule = self.table.rule_for(path)
+            if rule is None or self.table.rules[rule] != GIT or path not in repository.grant:
+                self._protect(path)
+
+    def _resolve(self, path: str) -> str:
+        real, pending, followed = "/", path.split("/")[::-1], 0
+        while pending and followed < _MOST_SYMLINKS:
+            name = pending.pop()
+            if name in ("", ".", ".."):
+                real = parent(real) if name == ".." else real
+            elif self._look(step := child(real, name)) == stat.S_IFLNK:
+                target = self.links[step]
+                real, followed = "/" if target.startswith("/") else real, followed + 1
+                pending += target.split("/")[::-1]
+            else:
+                real = step
+        return real
+
+    def _look(self, path: str) -> int | None:
+        if path in self.kinds:
+            return self.kinds[path]
+        self.kinds[path] = None
+        if self.is_folder(parent(path)):
+            self._depend_on(parent(path), NAME_EVENTS, name_of(path), path)
+            try:
+                kind = stat.S_IFMT(os.lstat(path).st_mode)
+                if kind == stat.S_IFLNK:
+                    self.links[path] = os.readlink(path)
+                self.kinds[path] = kind
+            except OSError:
+                pass
+        return self.kinds[path]
+
+    def _read(self, path: str) -> bytes:
+        if self._look(real := self._resolve(path)) != stat.S_IFREG:
+            return b""
+        self._depend_on(real, IN_MODIFY | IN_DONT_FOLLOW, "", real)
+        return git.read_small_file(real)
+
+    def _depend_on(self, watched: str, events: int, name: str, path: str) -> None:
+        if (watch := self.watcher.watch(self, watched, events)) is None:
+            self.poll_instead(path, content=False)
+        else:
+            self._names.setdefault(watch, set()).add(name)
+
+    def _names_of_hidden_paths(self) -> tuple[str, ...]:
+        """What a command's text would hold if it named something that is there but hidden."""
+        names = set()
+        for path, access in self.table.rules.items():
+            if access in (HIDDEN, DENY) and path != "/" and self.kinds.get(path):
+                name = name_of(path)
+                names.add(name if access == DENY or name.startswith(".") else f"{name_of(parent(path))}/{name}")
+        return tuple(names)
+
+
+class Surveys:
+    """A session's current survey of each policy."""
+
+    _MOST_KEPT = 16
+
+    def __init__(self, home: str) -> None:
+        self._home = home
+        self._current: dict[FileSystemPolicy, Survey] = {}
+        self._scans: dict[object, GlobScan] = {}
+
+    def of(self, policy: FileSystemPolicy) -> Survey:
+        survey = self._current.get(policy)
+        if survey and not survey.is_stale():
+            return survey
+        with process_watcher().lock:
+            if (survey := self._current.get(policy)) and not survey.stale:
+                return survey
+            if survey or len(self._current) >= self._MOST_KEPT:
+                # Whoever still relies on the one that goes is told that it is stale, and asks for a new one.
+                oldest = self._current.pop(policy if survey else next(iter(self._current)))
+                oldest.go_stale()
+                oldest.close()
+            survey = self._current[policy] = Survey(policy, [*map(self._scan, policy.globs)], self._home)
+            return survey
+
+    def close(self) -> None:
+        for subscriber in (*self._current.values(), *self._scans.values()):
+            subscriber.on_stale = None
+            subscriber.close()
+
+    def _scan(self, glob: Glob) -> GlobScan:
+        from turngate.sandbox.globs import GlobScan
+
+        scan = self._scans.get(glob)
+        if scan is None or scan.stale:
+            self._scans[glob] = GlobScan(glob)
+            if scan:
+                scan.close()
+        return self._scans[glob]

@@ -1,0 +1,68 @@
+"""Checks on what a model passes to a tool. A null counts as left out, as models in strict mode send those."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Any, TypeVar
+
+from turngate.errors import InputError, choose_from
+
+T = TypeVar("T")
+_TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object", list: "a list", int: "a whole number"}
+
+
+def check_keys(input: Mapping[str, Any], known: Collection[str], what: str = "parameter") -> None:
+    for key in input:
+        if key not in known:
+            raise InputError(choose_from(what, key, list(known)))
+
+
+def optional(input: Mapping[str, Any], key: str, kind: type[T]) -> T | None:
+    value = input.get(key)
+    if value is None or (isinstance(value, kind) and (kind is bool or not isinstance(value, bool))):
+        return value
+    raise InputError(f"`{key}` must be {_TYPE_NAMES[kind]}, not {type(value).__name__}")
+
+
+def required(input: Mapping[str, Any], key: str, kind: type[T]) -> T:
+    if (value := optional(input, key, kind)) is None:
+        raise InputError(f"`{key}` is required")
+    return value
+
+
+def system_text(what: str, value: object) -> str:
+    """Text that can be an argument, a path or a variable."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be a string, not {type(value).__name__}")
+    if "\0" in value:
+        raise InputError(f"{what} holds a NUL character")
+    if not value.isascii():
+        try:
+            os.fsencode(value)
+        except UnicodeEncodeError as error:
+            raise InputError(f"{what} holds a character that cannot be encoded, at {error.start}") from None
+    return value
+
+
+def system_texts(what: str, value: object) -> list[str]:
+    if not isinstance(value, list | tuple):
+        raise InputError(f"{what} must be a list of strings, not {type(value).__name__}")
+    return [system_text(f"each item of {what}", item) for item in value]
+
+
+def absolute_path(what: str, value: object, cwd: str) -> str:
+    """With every symlink followed, so that the user is shown what would really be touched."""
+    if not (path := system_text(what, value)):
+        raise InputError(f"{what} is empty")
+    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+
+
+def seconds(input: Mapping[str, Any], key: str) -> float | None:
+    """A span that the input gives in milliseconds."""
+    value = input.get(key)
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise InputError(f"`{key}` must be a number of milliseconds above zero, not {value!r}")
+    return min(value, 1 << 53) / 1000

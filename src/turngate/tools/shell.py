@@ -1,0 +1,94 @@
+"""The shell tool: one script or argv, run to its end."""
+
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from turngate.errors import InputError
+from turngate.gate.attempt import DEFAULT_TIMEOUT, SandboxAttempt
+from turngate.gate.call import Call
+from turngate.gate.tool import Action, Outcome, Steps, Tool
+from turngate.sandbox.streams import Feed
+from turngate.tools.command import COMMAND_PROPERTIES, CommandAction
+from turngate.tools.inputs import check_keys, seconds, system_text, system_texts
+
+_PROPERTIES = {
+    "command": {"type": "string", "description": "The bash script to run."},
+    "timeout_ms": {"type": "integer", "description": "Ends the command after this long. Defaults to 10 minutes."},
+    "stdin": {"type": "string", "description": "Text for the command's standard input."},
+    **COMMAND_PROPERTIES,
+}
+
+
+class ShellTool(Tool):
+    name = "shell"
+    description = (
+        "Run a bash script in a sandbox and return its exit code and output. "
+        "If the sandbox blocks something, the result names it and says how to ask for it."
+    )
+    input_schema = MappingProxyType(
+        {"type": "object", "properties": _PROPERTIES, "required": ["command"], "additionalProperties": False}
+    )
+
+    def __init__(self, **defaults: Any) -> None:
+        """`defaults` are fields of `Command`, for a front end that wants another timeout, cap or input."""
+        self._defaults = {"timeout": DEFAULT_TIMEOUT, **defaults}
+
+    def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
+        check_keys(input, _PROPERTIES)
+        return ShellAction(read_command(input), input, call, self._defaults)
+
+    def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
+        import shlex
+
+        command = read_command(input)
+        more = {key: input[key] for key in ("workdir", "env", "stdin") if isinstance(input.get(key), str | dict)}
+        return "Bash", {"command": command if isinstance(command, str) else shlex.join(command), **more}
+
+    def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
+        # Hooks written for other agents send back keys of those agents' own, such as `description`.
+        return {**input, **{key: value for key, value in updated.items() if key in _PROPERTIES}}
+
+
+class ShellAction(CommandAction):
+    def __init__(self, command: str | list[str], input: Mapping[str, Any], call: Call, defaults: Mapping[str, Any]):
+        super().__init__(command, input, call)
+        self._fields = {**defaults, "env": self.env, "keep_background": call.gate.keep_background}
+        if (timeout := seconds(input, "timeout_ms")) is not None:
+            self._fields["timeout"] = timeout
+        if (stdin := input.get("stdin")) is not None:
+            self._fields["stdin"] = _input_bytes(stdin)
+
+    def variant(self) -> Hashable:
+        stdin = self._fields.get("stdin")
+        if not isinstance(stdin, bytes):
+            return None
+        from hashlib import sha256
+
+        return sha256(stdin).digest()
+
+    def run(self, attempt: SandboxAttempt) -> Steps[Outcome]:
+        return attempt.running(attempt.env_for(self.command, cwd=self.cwd, **self._fields))
+
+
+def read_command(input: Mapping[str, Any]) -> str | list[str]:
+    given = input.get("command")
+    if given is None:
+        raise InputError("`command` is required")
+    if not isinstance(given, str | list | tuple):
+        raise InputError(f"`command` must be a script or a list of arguments, not {type(given).__name__}")
+    command = system_text("`command`", given) if isinstance(given, str) else system_texts("`command`", given)
+    if not (command.strip() if isinstance(command, str) else command and command[0]):
+        raise InputError("`command` is empty")
+    return command
+
+
+def _input_bytes(stdin: object) -> bytes | Feed:
+    if isinstance(stdin, bytes | Feed):
+        return stdin
+    if not isinstance(stdin, str):
+        raise InputError(f"`stdin` must be a string, not {type(stdin).__name__}")
+    try:
+        return stdin.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise InputError(f"`stdin` holds a character that cannot be encoded, at {error.start}") from None
