@@ -40,7 +40,7 @@ class Terminal(NamedTuple):
     rows: int = 24
     columns: int = 80
     streams: tuple[int, ...] = (0, 1, 2)
-    """The standard streams that are the terminal. Its output is reported as stdout, or as stderr if 1 is not among them."""
+    """The streams that are the terminal. Its output counts as stdout, or as stderr if 1 is not among them."""
     echo: bool = True
 
 
