@@ -60,7 +60,9 @@ def retry_grant(call: Call, attempt: SandboxAttempt, outcome: Outcome) -> Permis
     if (survey := attempt.survey) is None:
         return NO_PERMISSIONS
     gate = call.gate
-    place = Surroundings(survey.table, gate.machine.home, attempt.workspace_roots, survey.git_folders, gate.own_folders)
+    place = Surroundings(
+        survey.table, gate.machine.home, attempt.workspace_roots, survey.git_folders, gate.own_folders, attempt.network
+    )
     grant = smallest_grant(outcome.refusals, place, attempt.permissions)
     return NO_PERMISSIONS if refusal_of_grant(call, grant) else grant
 

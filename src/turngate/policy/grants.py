@@ -14,12 +14,15 @@ from turngate.policy.access import (
 )
 from turngate.policy.defaults import HOME_HUBS, PROTECTED_NAMES, SYSTEM_FOLDERS, SYSTEM_TREES
 from turngate.policy.denials import Refusal
+from turngate.policy.hosts import judge_host, split_endpoint
 from turngate.policy.paths import is_within, lineage, name_of, parent
 from turngate.policy.permissions import Permissions
+from turngate.policy.profiles import NetworkPolicy
 
 MOST_GRANTED_PATHS = 32
 """A person cannot judge a longer list. What is left over is asked for in the next round."""
 _FILES_THAT_MEAN_A_FOLDER = 4
+_ON_THE_TARGET_ALONE = (operations.MODIFY, operations.ATTRIBUTES, operations.REMOVE_FOLDER, operations.REMOVE_TREE)
 
 
 class Surroundings(NamedTuple):
@@ -32,6 +35,7 @@ class Surroundings(NamedTuple):
     """Each git folder of a root, and the path whose grant opens it."""
     never_written: tuple[str, ...] = ()
     """turngate's own state and settings: who may write these may grant themselves anything."""
+    network: NetworkPolicy = NetworkPolicy()
 
 
 def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions) -> Permissions:
@@ -47,15 +51,19 @@ def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Pe
             read.add(target)
         elif operation == operations.PROXY:
             connect.update(refusal.grant)
-        elif operation in (operations.UNIX_SOCKET, operations.TCP):
+        elif operation == operations.UNIX_SOCKET or (operation == operations.TCP and _may_offer(target, place.network)):
             connect.add(target)
-        elif operation != operations.UDP and (path := path_to_write(operation, target, place, earlier)):
+        elif operation not in operations.CONNECTIONS and (path := path_to_write(operation, target, place, earlier)):
             write.add(path)
     return Permissions(
         _shortlist(read, earlier.read, place),
         _shortlist(_gather_siblings(write, place), earlier.write, place),
         sorted(connect.difference(earlier.connect))[:MOST_GRANTED_PATHS],
     )
+
+
+def _may_offer(endpoint: str, network: NetworkPolicy) -> bool:
+    return judge_host(network, (), *split_endpoint(endpoint)) not in ("denied", "link_local")
 
 
 def path_to_write(operation: str, target: str, place: Surroundings, earlier: Permissions) -> str | None:
@@ -68,7 +76,7 @@ def path_to_write(operation: str, target: str, place: Surroundings, earlier: Per
     if operation == operations.FIFO:
         return target
     folder = parent(target)
-    if operation in (operations.MODIFY, operations.ATTRIBUTES) or place.table.rules.get(target, WRITE) != WRITE:
+    if operation in _ON_THE_TARGET_ALONE or place.table.rules.get(target, WRITE) != WRITE:
         path = target
     elif operation == operations.MAKE_FOLDER:
         # A second new folder beside one that was granted has a random name, as the next would.

@@ -6,6 +6,7 @@ MODIFY = "modify"  # The content of what exists.
 ATTRIBUTES = "attributes"  # Mode, owner, times, extended attributes.
 REMOVE = "remove"
 REMOVE_FOLDER = "rmdir"
+REMOVE_TREE = "rm -r"  # `rm` stops at the deepest names, and never gets to try the folder that it was given.
 REPLACE = "replace"  # The far end of a rename.
 OPEN_OR_CREATE = "open"  # CREATE or MODIFY, whichever the host's view makes it.
 FIFO = "fifo"  # One that the host made.

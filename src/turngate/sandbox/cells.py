@@ -32,6 +32,7 @@ class Cell:
         self.key = key
         self.pool = pool
         self.reusable = True
+        self.on_release: Callable[[], None] | None = None
         self._running = False
         self._sending = allocate_lock()
 
@@ -71,6 +72,9 @@ class Cell:
         self._tell("signal", int(number))
 
     def release(self) -> None:
+        on_release, self.on_release = self.on_release, None
+        if on_release:
+            on_release()
         self.pool.put_back(self, reuse=self.reusable and not self._running)
 
     def destroy(self) -> None:

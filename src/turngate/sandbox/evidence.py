@@ -77,7 +77,7 @@ def _works_on_existing(operation: str, target: str, status: os.stat_result) -> b
         return os.geteuid() in (0, status.st_uid) and not _is_read_only_mount(target)
     if operation == operations.REMOVE_FOLDER:
         return is_folder and _may_change_names(parent(target)) and _is_empty(target)
-    if operation == operations.REMOVE:
+    if operation in (operations.REMOVE, operations.REMOVE_TREE):
         sticky = os.stat(parent(target))
         foreign = sticky.st_mode & stat.S_ISVTX and os.geteuid() not in (0, status.st_uid, sticky.st_uid)
         return _may_change_names(parent(target)) and not foreign

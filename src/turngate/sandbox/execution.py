@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import select
-from _signal import SIGKILL
+from _signal import SIGKILL, SIGXFSZ
 from _thread import RLock
 from collections.abc import Callable, Sequence
 from time import monotonic
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from turngate.errors import SandboxError
 from turngate.policy.denials import Refusal
-from turngate.sandbox.interface import Command, Confinement, Process, Report
+from turngate.sandbox.interface import Command, Process, Report
 from turngate.sandbox.pipes import Input, Pipes, Waker, set_terminal_size
 from turngate.sandbox.streams import CHUNK, Capture
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 OutputListener = Callable[[str, bytes], None]
 _KILL_PATIENCE = 5.0
+_FILE_SIZE_COMPLAINTS = (b"File too large", b"File size limit exceeded", b"EFBIG")
 _STREAM_NAMES = ("stdout", "stderr")
 
 
@@ -41,9 +42,8 @@ class Execution:
     def __init__(
         self,
         command: Command,
-        confinement: Confinement | None,
         spawn: Callable[[Sequence[int]], Process],
-        open_network: Callable[[Callable[[], None]], AttemptNetwork],
+        open_network: Callable[[Process, Callable[[], None]], AttemptNetwork],
         on_output: OutputListener | None,
     ) -> None:
         self.command = command
@@ -76,7 +76,7 @@ class Execution:
         self._waker = Waker()
         self._input: Input | None = None
         try:
-            self._listen(confinement)
+            self._listen()
         except BaseException:
             self.close()
             raise
@@ -123,6 +123,9 @@ class Execution:
             refusals = confirmed_refusals(raw, () if self.process.sees_reads else texts, self.command.cwd, survey)
         if self._network:
             refusals += self._network.take_refusals()
+        if self.command.limits.file_bytes and self.exit_code and not self.limit:
+            too_large = self.exit_code == 128 + SIGXFSZ or any(sign in texts[1] for sign in _FILE_SIZE_COMPLAINTS)
+            self.limit = "file_bytes" if too_large else None
         return Output(self.exit_code, *texts, bool(stdout.omitted or stderr.omitted), refusals)
 
     def write(self, data: bytes, *, close: bool = False) -> None:
@@ -170,7 +173,7 @@ class Execution:
         self._handlers[descriptor] = handler
         self._poller.register(descriptor, select.POLLIN)
 
-    def _listen(self, confinement: Confinement | None) -> None:
+    def _listen(self) -> None:
         process, pipes = self.process, self._pipes
         sink = pipes.stdin
         if self.command.terminal:
@@ -182,15 +185,13 @@ class Execution:
             return
         for descriptor in pipes.outputs:
             self._watch(descriptor, self._read_output)
-        self._watch(process.fileno(), self._read_report)
         for socket in (process.proxy_socket, process.lookup_socket):
             if socket is not None:
-                self._watch(socket, self._serve_network)
+                self._watch(socket, self._start_network)
+        self._watch(process.fileno(), self._read_report)  # Last, so that a step sees all else before the end.
         if sink is not None:
             self._input = Input(self.command, pipes, self._poller, self._handlers)
             self._watch(self._waker.open(), self._waker.clear)
-        if confinement and confinement.publish:
-            self._start_network()
 
     def _patience(self, spent: float, seconds: float | None) -> float | None:
         """How long the next step may block. Enforces the timeout on the way."""
@@ -223,8 +224,7 @@ class Execution:
         except OSError:  # How a terminal says that its other side is closed.
             data = b""
         if not data:
-            if self._handlers.pop(descriptor, None):
-                self._poller.unregister(descriptor)
+            self._forget(descriptor)
             return 0
         stream = self._pipes.outputs[descriptor]
         with self._lock:
@@ -261,12 +261,13 @@ class Execution:
                 while budget > 0 and (size := self._read_output(descriptor)):
                     budget -= size
 
-    def _start_network(self) -> AttemptNetwork:
-        if self._network is None:
-            self._watch(self._waker.open(), self._waker.clear)
-            self._network = self._open_network(self._waker.wake)
-        return self._network
+    def _start_network(self, _: int) -> None:
+        for socket in (self.process.proxy_socket, self.process.lookup_socket):
+            if socket is not None:
+                self._forget(socket)
+        self._watch(self._waker.open(), self._waker.clear)
+        self._network = self._open_network(self.process, self._waker.wake)
 
-    def _serve_network(self, descriptor: int) -> None:
-        network = self._start_network()
-        (network.accept if descriptor == self.process.proxy_socket else network.answer_lookup)(descriptor)
+    def _forget(self, descriptor: int) -> None:
+        if self._handlers.pop(descriptor, None):
+            self._poller.unregister(descriptor)

@@ -62,14 +62,14 @@ class Sandbox:
                 return self._get_unconfined().spawn(command, streams)
             return self.backend().spawn(confinement, command, streams)
 
-        def open_network(wake: Callable[[], None]) -> AttemptNetwork:
+        def open_network(process: Process, wake: Callable[[], None]) -> AttemptNetwork:
             from turngate.sandbox.network import AttemptNetwork
 
             assert confinement is not None
-            return AttemptNetwork(confinement, self._host_variables, self._names, wake if may_ask else None)
+            return AttemptNetwork(confinement, process, self._host_variables, self._names, wake if may_ask else None)
 
         try:
-            return Execution(command, confinement, spawn, open_network, on_output)
+            return Execution(command, spawn, open_network, on_output)
         except OSError as error:
             raise SandboxError(f"the command could not be started: {error}") from None
 

@@ -7,32 +7,29 @@ import sys
 from _signal import SIGKILL
 
 from turngate.sandbox.helper.channel import Channel
+from turngate.sandbox.helper.meter import PARENT, all_processes
 from turngate.sandbox.helper.supervisor import Enclosure, Supervisor
 
 
 class Descendants(Enclosure):
-    """On Linux orphans come to this process, so killing its children again and again leaves none."""
+    """On Linux orphans come to this process, so killing its descendants again and again leaves none."""
+
+    def processes(self) -> dict[int, list[bytes]]:
+        everyone = all_processes()
+        children: dict[int, list[int]] = {}
+        for pid, fields in everyone.items():
+            children.setdefault(int(fields[PARENT]), []).append(pid)
+        family = children.pop(os.getpid(), [])
+        for pid in family:
+            family += children.pop(pid, [])
+        return {pid: everyone[pid] for pid in family}
 
     def kill_all(self, leader: int) -> None:
-        for target in (-leader, *_children()):
+        for target in (-leader, *self.processes()):
             try:
                 os.kill(target, SIGKILL)
             except (ProcessLookupError, PermissionError):
                 pass
-
-
-def _children() -> list[int]:
-    if sys.platform != "linux":
-        return []
-    children, own = [], str(os.getpid()).encode()
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as status:
-                if status.read().rpartition(b")")[2].split()[1] == own:
-                    children.append(int(name))
-        except (OSError, IndexError):
-            pass
-    return children
 
 
 def main(descriptor: int, host_pid: int) -> None:

@@ -11,7 +11,7 @@ from _signal import SIG_DFL, SIGCHLD, SIGPIPE, SIGXFSZ, set_wakeup_fd, signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any, NoReturn
 
 _PYTHON_IGNORES = (SIGPIPE, SIGXFSZ)
@@ -37,7 +37,13 @@ def open_terminal(rows: int, columns: int, *, echo: bool) -> tuple[int, int]:
     return master, slave
 
 
-def start(request: dict[str, Any], variables: dict[str, str], streams: Sequence[int], terminal: int | None) -> int:
+def start(
+    request: dict[str, Any],
+    variables: dict[str, str],
+    streams: Sequence[int],
+    terminal: int | None,
+    after_fork: Callable[[], None],
+) -> int:
     """Start the command as the leader of a new session, and return its process id."""
     try:
         os.chdir(request["cwd"])
@@ -45,7 +51,7 @@ def start(request: dict[str, Any], variables: dict[str, str], streams: Sequence[
         raise NotStarted(None, f"cannot use {request['cwd']} as the working folder: {error.strerror}") from None
     try:
         if request["code"]:
-            return _fork_python(request["code"], request["argv"], streams)
+            return os.fork() or _run_python(request["code"], request["argv"], streams, after_fork)
         actions: list[tuple[Any, ...]] = []
         if terminal is not None:
             # Opening it is what makes it the new session's controlling terminal.
@@ -82,11 +88,7 @@ def _find(name: str, search_path: str) -> str:
     raise NotStarted(127, f"{name}: command not found")
 
 
-def _fork_python(code: bytes, argv: list[str], streams: Sequence[int]) -> int:
-    return os.fork() or _run_python(code, argv, streams)
-
-
-def _run_python(code: bytes, argv: list[str], streams: Sequence[int]) -> NoReturn:
+def _run_python(code: bytes, argv: list[str], streams: Sequence[int], after_fork: Callable[[], None]) -> NoReturn:
     status = 1
     try:
         os.setsid()
@@ -96,6 +98,7 @@ def _run_python(code: bytes, argv: list[str], streams: Sequence[int]) -> NoRetur
             os.dup2(source, target)
         # The helper's descriptors reach past the sandbox, and a path through /proc/self/fd could name them.
         os.closerange(3, 0x7FFFFFFF)
+        after_fork()
         sys.argv = argv
         exec(marshal.loads(code), {"__name__": "__main__"})
         status = 0

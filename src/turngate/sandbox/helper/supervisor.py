@@ -8,6 +8,7 @@ from _signal import SIGCHLD, SIGKILL, set_wakeup_fd, signal
 from time import monotonic
 
 from turngate.sandbox.helper.channel import Channel
+from turngate.sandbox.helper.meter import Meter
 from turngate.sandbox.helper.start import NotStarted, open_terminal, start
 
 TYPE_CHECKING = False
@@ -24,6 +25,13 @@ class Enclosure:
 
     def kill_all(self, leader: int) -> None:
         raise NotImplementedError
+
+    def processes(self) -> dict[int, list[bytes]]:
+        """The command's, as `meter.all_processes` gives them."""
+        raise NotImplementedError
+
+    def after_fork(self) -> None:
+        """In a fork that is about to run Python code, once it holds nothing of the helper's."""
 
     def begin(self, request: dict[str, Any]) -> None:
         """A command is about to start."""
@@ -53,6 +61,8 @@ class Supervisor:
         self._leader = 0
         self._exit_code: int | None = None
         self._killed = False
+        self._cap_hit: str | None = None
+        self._meter = Meter((None,) * 4, enclosure.processes)
 
     def serve(self) -> None:
         try:
@@ -67,19 +77,20 @@ class Supervisor:
                 self._end_all()
 
     def _run(self, request: dict[str, Any], streams: Sequence[int]) -> None:
-        self._exit_code, self._killed = None, False
+        self._exit_code, self._killed, self._cap_hit = None, False, None
+        meter = self._meter = Meter(request["limits"], self._enclosure.processes)
         self._enclosure.begin(request)
         if not self._start(request, streams):
             return
         while self._reap() and self._exit_code is None:
-            self._attend(None)
+            self._attend(meter.patience())
         give_up_at = monotonic() + _GRACE_FOR_LEFTOVERS
         while (leftovers := self._reap()) and not self._killed and (patience := give_up_at - monotonic()) > 0:
             self._attend(patience)
         if leftovers and request["keep_background"] and not self._killed:
             self._report(finished=False, leftovers=True)
             while self._reap():
-                self._attend(None)
+                self._attend(meter.patience())
         elif leftovers:
             self._end_all()
         self._leader = 0
@@ -97,7 +108,7 @@ class Supervisor:
                 master, slave = open_terminal(rows, columns, echo=echo)
                 opened += (master, slave)
                 streams = [slave if number in on_terminal else stream for number, stream in enumerate(streams)]
-            self._leader = start(request, variables, streams, slave)
+            self._leader = start(request, variables, streams, slave, self._enclosure.after_fork)
             if master is not None:
                 self._channel.send(("report", None, False), [master])
         except NotStarted as failure:
@@ -123,8 +134,12 @@ class Supervisor:
         return received
 
     def _attend(self, patience: float | None) -> None:
-        """Wait for a child's death or the host's word."""
-        if (received := self._next_message(patience)) is None:
+        """Wait for a child's death, the host's word or the meter."""
+        received = self._next_message(patience)
+        if cap := self._meter.exceeded():
+            self._cap_hit, self._killed = cap, True
+            self._end_all()
+        if received is None:
             return
         kind, *details = received[0]
         if kind == "report":
@@ -156,4 +171,5 @@ class Supervisor:
             self._enclosure.kill_all(self._leader)
 
     def _report(self, *, finished: bool, leftovers: bool) -> None:
-        self._channel.send(("report", self._exit_code, finished, self._enclosure.take_refusals(), leftovers))
+        refusals = self._enclosure.take_refusals()
+        self._channel.send(("report", self._exit_code, finished, refusals, leftovers, self._cap_hit))

@@ -7,8 +7,8 @@ import select
 from _signal import SIGKILL, pidfd_send_signal
 from _thread import allocate_lock
 from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache, partial
-from typing import Any
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
 from turngate.errors import SandboxError
 from turngate.policy.access import CACHE, GIT, PRIVATE, WRITE
@@ -22,6 +22,9 @@ from turngate.sandbox.linux.keeper_link import KeeperLink, read_answer
 from turngate.sandbox.linux.layout import lay_out
 from turngate.sandbox.survey import Survey, Surveys
 
+if TYPE_CHECKING:
+    from turngate.sandbox.publish import PublishedPorts
+
 _BUILD_TRIES = 3
 _SECONDS_TO_DIE = 5
 
@@ -32,7 +35,8 @@ class NamespaceCell(Cell):
     def __init__(self, channel: Channel, key: Hashable, pool: Pool, survey: Survey, descriptors: Sequence[int]) -> None:
         super().__init__(channel, key, pool)
         self.survey = self.masked_for = survey
-        self.process, self.proxy_socket, self.lookup_socket = (*descriptors, None, None)[:3]
+        self.pid = 0
+        _, self.proxy_socket, self.lookup_socket = (*descriptors, None, None)[:3]
         self._descriptors = descriptors
         self.lock = allocate_lock()
         self.destroyed = False
@@ -78,6 +82,24 @@ class NamespaceBackend:
         self._slots: dict[str, tuple[str, int]] = {}
 
     def spawn(self, confinement: Confinement, command: Command, streams: Sequence[int]) -> Process:
+        if not confinement.publish or confinement.network.unrestricted:
+            return self._spawn(confinement, command, streams)
+        let_go = self._published.hold(confinement.publish)
+        try:
+            cell = self._spawn(confinement, command, streams)
+        except BaseException:
+            let_go()
+            raise
+        cell.on_release = let_go
+        return cell
+
+    @cached_property
+    def _published(self) -> PublishedPorts:
+        from turngate.sandbox.publish import PublishedPorts
+
+        return PublishedPorts(self._keeper.make_socket)
+
+    def _spawn(self, confinement: Confinement, command: Command, streams: Sequence[int]) -> Cell:
         sockets, endpoints = _routes(confinement.connect, confinement.network.allow, confinement.network.open)
         for tries_left in reversed(range(_BUILD_TRIES)):
             survey = self._surveys.of(confinement.files)
@@ -86,8 +108,10 @@ class NamespaceBackend:
             try:
                 cell = self._pool.run(
                     key,
-                    partial(self._build, key, confinement, survey, sees_reads),
-                    lambda cell: cell.run(command, streams, sockets=sockets, endpoints=endpoints),
+                    partial(self._build, key, confinement, survey, sees_reads, command.limits.processes),
+                    lambda cell: cell.run(
+                        command, streams, sockets=sockets, endpoints=endpoints, ports=confinement.publish
+                    ),
                 )
             except SandboxError:
                 if not (tries_left and survey.is_stale()):  # Else the disk changed under the build.
@@ -105,13 +129,16 @@ class NamespaceBackend:
         for _, lock in self._slots.values():
             os.close(lock)
 
-    def _build(self, key: Hashable, confinement: Confinement, survey: Survey, sees_reads: bool) -> Cell:
+    def _build(
+        self, key: Hashable, confinement: Confinement, survey: Survey, sees_reads: bool, processes: int | None
+    ) -> Cell:
         survey.on_stale = self._mask_again
         self._pool.discard_idle(lambda cell: cell.survey is None or cell.survey.stale)
         ours, theirs = Channel.pair()
         try:
             try:
-                self._keeper.ask("build_cell", self._plan(confinement, survey, sees_reads), descriptor=theirs.fileno())
+                plan = {**self._plan(confinement, survey, sees_reads), "processes": processes}
+                pid = self._keeper.ask("build_cell", plan, descriptor=theirs.fileno())
             finally:
                 theirs.close()
             _, descriptors = read_answer(ours)
@@ -119,7 +146,7 @@ class NamespaceBackend:
             ours.close()
             raise
         cell = NamespaceCell(ours, key, self._pool, survey, descriptors)
-        cell.sees_reads = sees_reads
+        cell.sees_reads, cell.pid = sees_reads, pid
         if survey.is_stale():
             cell.destroy()
             raise SandboxError("the sandbox could not be built, as the paths that it guards keep changing")
@@ -182,7 +209,7 @@ class NamespaceBackend:
                 try:
                     survey = cell.masked_for = self._surveys.of(cell.survey.policy)
                     survey.on_stale = self._mask_again
-                    masked = self._keeper.ask("mask_again", _new_masks(cell.survey, survey), descriptor=cell.process)
+                    masked = self._keeper.ask("mask_again", _new_masks(cell.survey, survey), cell.pid)
                 except (SandboxError, OSError):
                     pass
                 if not masked:
@@ -215,7 +242,10 @@ def _routes(
 
     endpoints: list[tuple[str | None, int | None]] = [(None, None)] if is_open else []
     for entry in (*connect, *allow):
-        if not entry.startswith("/") and "*" not in entry and "?" not in entry:
+        if "*" in entry or "?" in entry:
+            if not any(map(str.isalpha, entry)):  # Such a pattern can match an address.
+                endpoints.append((None, None))
+        elif not entry.startswith("/"):
             host, port = split_endpoint(entry)
             endpoints += [(name, port) for name in (LOOPBACK if host in LOOPBACK else [host]) if is_address(name)]
     return tuple(entry for entry in connect if entry.startswith("/")), tuple(endpoints)

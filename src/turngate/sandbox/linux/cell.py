@@ -15,8 +15,9 @@ from fcntl import ioctl
 
 from turngate.policy.access import WRITE, AccessTable
 from turngate.sandbox.helper.channel import Channel
+from turngate.sandbox.helper.meter import all_processes
 from turngate.sandbox.helper.supervisor import Enclosure, Supervisor
-from turngate.sandbox.linux import kernel, landlock, mounts, seccomp
+from turngate.sandbox.linux import kernel, landlock, mounts, process_ids, seccomp
 from turngate.sandbox.linux.attribute_calls import AttributeCalls
 from turngate.sandbox.linux.delegate import Delegate
 from turngate.sandbox.linux.file_guard import WRITABLE_MOUNTS, FileGuard
@@ -44,6 +45,12 @@ class NamespaceEnclosure(Enclosure):
             os.kill(-1, SIGKILL)
         except ProcessLookupError:
             pass
+
+    def processes(self) -> dict[int, list[bytes]]:
+        return all_processes()
+
+    def after_fork(self) -> None:
+        kernel.prctl(kernel.PR_SET_DUMPABLE, 1)  # Or the listener could not read its calls.
 
     def begin(self, request: dict[str, Any]) -> None:
         self._sockets.begin(request)
@@ -73,6 +80,7 @@ def _build(channel: Channel, plan: dict[str, Any], session: str, number: int) ->
         resolver = f"127.53.{number // 250 % 250}.{number % 250 + 1}"
         proxy_port, listeners = _listen(resolver)
         variables, for_host = {**variables, **proxy_variables(proxy_port)}, for_host + listeners
+    process_ids.limit(plan["processes"], number)
     fifo_marks = os.open(f"{session}/memory/fifos", os.O_PATH)
     host_tree = mounts.build(plan["steps"], plan["pins"], resolver)
 

@@ -10,6 +10,7 @@ from turngate.policy import operations
 from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, WRITABLE, WRITE, AccessTable
 from turngate.policy.paths import is_within, lineage, name_of, parent
 from turngate.sandbox.linux import mounts
+from turngate.sandbox.linux.kernel import AT_FDCWD
 from turngate.sandbox.linux.witness import Witness
 
 GO_ON = "go on"  # The mounts allow it.
@@ -34,6 +35,7 @@ class FileGuard:
         self._caller = witness.caller
         self._fifo_marks = fifo_marks
         self._guarded_names = {os.fsencode(name) for name in self._names_with_rules()}
+        self._trees_being_removed: tuple[int, list[str]] = (0, [])
         self._guarded_patterns = []
         if table.globs:
             import re
@@ -62,6 +64,8 @@ class FileGuard:
             raise OSError(errno.EEXIST, "it exists")
         if not (name_of(path) == "index.lock" and self._is_git_reading()):
             self._notes.add(operation, path)
+        if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
+            self._note_tree_removal(path)
         if mount in WRITABLE_MOUNTS and os.path.isdir(parent(path)):
             absent = operation in (operations.REMOVE, operations.REMOVE_FOLDER) and not os.path.lexists(path)
             raise OSError(errno.ENOENT if absent else errno.EROFS, "the policy refuses it")
@@ -98,6 +102,19 @@ class FileGuard:
             subject = path if operation not in _NAME_OPERATIONS and os.path.lexists(path) else folder
             if os.path.exists(subject) and os.stat(subject).st_uid and not os.access(subject, os.W_OK):
                 self._notes.add(operation, path)
+
+    def _note_tree_removal(self, path: str) -> None:
+        caller = self._caller
+        if self._trees_being_removed[0] != caller.pid:
+            program, *words = caller.arguments()
+            operands = [word for word in words if word and word[:1] != b"-"] if program.split(b"/")[-1] == b"rm" else []
+            self._trees_being_removed = (
+                caller.pid,
+                [caller.resolve(AT_FDCWD, word, follow=False) for word in operands],
+            )
+        for tree in self._trees_being_removed[1]:
+            if tree != path and is_within(path, tree) and not self.table.can_write(tree):
+                self._notes.add(operations.REMOVE_TREE, tree)
 
     def _is_git_reading(self) -> bool:
         program, *words = self._caller.arguments()

@@ -7,6 +7,7 @@ import gc
 import os
 import select
 from _signal import SIGKILL
+from _socket import SOCK_STREAM, socket
 
 from turngate.sandbox import scratch
 from turngate.sandbox.helper.channel import Channel
@@ -31,6 +32,7 @@ class Keeper:
         self._poller.register(self._host, select.POLLIN)
         self._poller.register(channel.fileno(), select.POLLIN)
         self._cells: dict[int, int] = {}
+        self._mount_spaces: dict[int, int] = {}
         self._cells_made = 0
         self._network: int | None = None
         self._overlays: list[str] = []
@@ -76,27 +78,41 @@ class Keeper:
         for name in ("tmp", "memory/shm"):
             os.chmod(f"{session}/{name}", 0o1777)
 
-    def build_cell(self, plan: dict[str, Any], channel: int) -> None:
+    def build_cell(self, plan: dict[str, Any], channel: int) -> int:
         if plan["globs"]:
             __import__("re")  # The cell may not be able to see the standard library.
         plan["steps"] = [self._with_source(*step) for step in plan["steps"]]
         self._cells_made += 1
         new_network = not plan["open_network"] and self._network is None
         namespaces = kernel.CLONE_NEWNS | kernel.CLONE_NEWPID | kernel.CLONE_NEWIPC | kernel.CLONE_NEWNET * new_network
-        pid = kernel.fork_into(namespaces) or _in_child(lambda: self._become_cell(plan, channel))
-        self._cells[process := os.pidfd_open(pid)] = pid
-        self._poller.register(process, select.POLLIN)
-        if new_network:
-            self._network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+        # The cell waits until its namespaces are open here, which they cannot be once it is undumpable.
+        may_start, hold = os.pipe()
+        try:
+            pid = kernel.fork_into(namespaces) or _in_child(lambda: self._become_cell(plan, channel, may_start, hold))
+            self._cells[process := os.pidfd_open(pid)] = pid
+            self._poller.register(process, select.POLLIN)
+            self._mount_spaces[pid] = os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
+            if new_network:
+                self._network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+        finally:
+            os.close(may_start)
+            os.close(hold)
+        return pid
 
-    def mask_again(self, steps: list[tuple[str, str, str]], cell: int) -> bool:
-        def mask() -> None:
-            kernel.call("setns", cell, kernel.CLONE_NEWNS)
-            mounts.mask_again(steps)
+    def mask_again(self, steps: list[tuple[str, str, str]], pid: int) -> bool:
+        space = self._mount_spaces.get(pid, -1)
+        return _in_namespace(space, kernel.CLONE_NEWNS, lambda: mounts.mask_again(steps))
 
-        return os.waitpid(os.fork() or _in_child(mask), 0)[1] == 0
+    def make_socket(self, family: int, reply_to: int) -> bool:
+        def send() -> None:
+            made = socket(family, SOCK_STREAM)
+            Channel.adopt(reply_to).send(("done", None), [made.fileno()])
 
-    def _become_cell(self, plan: dict[str, Any], channel: int) -> None:
+        return self._network is not None and _in_namespace(self._network, kernel.CLONE_NEWNET, send)
+
+    def _become_cell(self, plan: dict[str, Any], channel: int, may_start: int, hold: int) -> None:
+        os.close(hold)
+        os.read(may_start, 1)
         if not plan["open_network"] and self._network is not None:
             kernel.call("setns", self._network, kernel.CLONE_NEWNET)
         os.closerange(3, channel)
@@ -118,7 +134,9 @@ class Keeper:
         return kind, path, merged
 
     def _reap(self, process: int) -> None:
-        os.waitpid(self._cells.pop(process), 0)
+        os.waitpid(pid := self._cells.pop(process), 0)
+        if pid in self._mount_spaces:
+            os.close(self._mount_spaces.pop(pid))
         self._poller.unregister(process)
         os.close(process)
 
@@ -137,6 +155,16 @@ class Keeper:
             except OSError:
                 scratch.remove_tree(self._session)
             scratch.sweep_sessions(os.path.dirname(os.path.dirname(self._session)))
+
+
+def _in_namespace(namespace: int, kind: int, work: Callable[[], None]) -> bool:
+    """In a fork, since there is no way back to the host's namespaces."""
+
+    def enter_and_work() -> None:
+        kernel.call("setns", namespace, kind)
+        work()
+
+    return os.waitpid(os.fork() or _in_child(enter_and_work), 0)[1] == 0
 
 
 def _in_child(work: Callable[[], None]) -> int:

@@ -1,13 +1,18 @@
 """The host's line to a session's keeper, which is started on first need and again if it was killed."""
 
+from __future__ import annotations
+
 import select
 from _thread import allocate_lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from turngate.errors import SandboxError
 from turngate.sandbox.helper.channel import Channel
 from turngate.sandbox.helper.launch import KEEPER, Helper, start_helper
 from turngate.sandbox.watch import process_watcher
+
+if TYPE_CHECKING:
+    import socket
 
 
 class Refused(SandboxError):
@@ -32,6 +37,19 @@ class KeeperLink:
             except BaseException:  # An answer may be on its way, and would be taken for the next one's.
                 self._stop()
                 raise
+
+    def make_socket(self, family: int) -> socket.socket:
+        """One that belongs to the session's network."""
+        import socket
+
+        ours, theirs = Channel.pair()
+        try:
+            if not self.ask("make_socket", int(family), descriptor=theirs.fileno()):
+                raise SandboxError("the sandbox has no such network")
+            return socket.socket(fileno=read_answer(ours)[1][0])
+        finally:
+            ours.close()
+            theirs.close()
 
     def close(self, *, wait: bool) -> None:
         with self._lock:

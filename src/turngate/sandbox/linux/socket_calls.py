@@ -51,14 +51,14 @@ class SocketCalls:
         self._delegate = delegate
         self._proxy_port = proxy_port
         self._root = os.open("/", os.O_PATH)
-        self.begin({"sockets": (), "endpoints": ()})
+        self.begin({"sockets": (), "endpoints": (), "ports": ()})
         witness.handlers |= {"connect": self.connect, "bind": self.bind, "sendto": self.send_to}
 
     def begin(self, request: dict[str, Any]) -> None:
         self._granted_sockets: tuple[str, ...] = request["sockets"]
         self._endpoints: tuple[tuple[str | None, int | None], ...] = request["endpoints"]
         self._bound_here: set[str] = set()
-        self._own_ports = {self._proxy_port, 53}
+        self._own_ports = {self._proxy_port, 53, *request["ports"]}
 
     def bind(self, descriptor: int, address: int, size: int, *_: int) -> int | None:
         family, raw = self._address(address, size)
@@ -143,7 +143,7 @@ class SocketCalls:
                     self._notes.add(operations.UDP, target)
             elif is_loopback and socket_table.has_own_listener(port):
                 self._own_ports.add(port)
-            elif is_connect and self._goes_through_proxy(host, port):
+            elif is_connect and self._goes_through_proxy(host, port, is_loopback):
                 return self._tunnel(theirs, target)
             elif port:
                 self._notes.add(operations.TCP, target)
@@ -151,9 +151,10 @@ class SocketCalls:
             theirs.close()
         return None
 
-    def _goes_through_proxy(self, host: str, port: int) -> bool:
+    def _goes_through_proxy(self, host: str, port: int, is_loopback: bool) -> bool:
         """This only routes. The proxy applies the policy, as a command can ask it for a tunnel too."""
-        listed = any(name in (host, None) and only in (port, None) for name, only in self._endpoints)
+        names = (host,) if is_loopback else (host, None)
+        listed = any(name in names and only in (port, None) for name, only in self._endpoints)
         return listed or host.startswith(_STAND_IN_ADDRESSES)
 
     def _tunnel(self, theirs: socket, target: str) -> int:
