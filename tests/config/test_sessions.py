@@ -101,12 +101,7 @@ def test_requirements_bound_answers_and_rules(system, user, workspace, outside):
     assert list(outside.iterdir()) == []
 
 
-REOPENED = pytest.mark.xfail(strict=True, reason="a writable folder beneath a deny pattern's match is mounted")
-
-
-@pytest.mark.parametrize(
-    "reopen", ["nothing", pytest.param("root", marks=REOPENED), pytest.param("link", marks=REOPENED)]
-)
+@pytest.mark.parametrize("reopen", ["nothing", ("root"), ("link")])
 def test_nothing_reopens_a_required_deny(system, user, workspace, outside, reopen):
     secret = write(outside / "vault/inner/secret", "hunter2")
     write(system / "requirements.toml", f'permissions.filesystem.deny_read = ["{outside}/vault"]')
@@ -118,7 +113,6 @@ def test_nothing_reopens_a_required_deny(system, user, workspace, outside, reope
         assert session.shell(f"echo ran; cat {secret}").stdout == "ran\n"
 
 
-@pytest.mark.xfail(strict=True, reason="a session's hosts are added after its profile is bounded")
 def test_required_host_lists_bound_options_and_rules(system, user, workspace):
     write(system / "requirements.toml", "experimental_network.managed_allowed_domains_only = true")
     write(user / "rules/a.rules", 'network_rule(host="a.test", protocol="https", decision="allow")')
@@ -128,7 +122,6 @@ def test_required_host_lists_bound_options_and_rules(system, user, workspace):
         Session(cwd=workspace, allow_hosts=["b.test"])
 
 
-@pytest.mark.xfail(strict=True, reason="the gate does not check callables against the requirements")
 def test_only_managed_hooks_leaves_no_room_for_callables(system, workspace):
     write(system / "requirements.toml", "allow_managed_hooks_only = true")
     with pytest.raises(ConfigError, match=r"requirements\.toml"):

@@ -12,6 +12,7 @@ from turngate.api.awaiting import resolve_in_own_loop
 from turngate.api.signatures import ApprovalOption
 from turngate.errors import ConfigError
 from turngate.gate.call import Approver
+from turngate.gate.direct import start_direct
 from turngate.gate.events import Listener
 from turngate.gate.gate import Gate
 from turngate.gate.jobs import JobInfo
@@ -160,9 +161,7 @@ class BaseSession:
 
         `overrides` are those of `start_turn`, for this command alone. A `forbidden` rule raises InputError.
         """
-        setting = self._gate.setting
-        setting.check_not_forbidden(command)
-        return setting.start_command(command, setting.choices(**overrides), on_output)
+        return start_direct(self._gate, command, self._gate.setting.choices(**overrides), on_output)
 
     def __del__(self) -> None:
         # On a thread, because a collection can happen anywhere, even under one of the locks that closing takes.

@@ -6,7 +6,7 @@ import json
 from turngate import Session
 from turngate.cli.main import complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
-from turngate.cli.question_text import describe_grant
+from turngate.gate.question_text import describe_grant
 from turngate.text import printable
 
 _VERDICTS = {"skip": "It would run unasked", "needs_approval": "It would need approval", "forbidden": "It is forbidden"}

@@ -10,7 +10,6 @@ from turngate.cli.policy_options import add_policy_arguments, session_options
 from turngate.cli.signals import Forwarder
 from turngate.cli.streams import DESCRIPTORS, is_foreground, own_input, write_all
 from turngate.gate.setting import Setting
-from turngate.policy.turn import Choices
 from turngate.sandbox.interface import Command, Terminal
 
 TIMED_OUT = 124
@@ -47,7 +46,7 @@ def _relay(setting: Setting, command: Command) -> int:
         if not write_all(DESCRIPTORS[stream], data):
             execution.send_signal(signal.SIGPIPE)
 
-    execution = setting.start_command(command, Choices(), show)
+    execution = setting.start_command(command, setting.turn, show)
     forwarder = Forwarder(execution.send_signal, execution.terminate)
     if terminal := command.terminal:
         signal.signal(signal.SIGWINCH, lambda *_: execution.resize(*_size(terminal.streams[0])))

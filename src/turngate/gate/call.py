@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from turngate.sandbox.execution import Execution
 
 Approver = Callable[[ApprovalRequest], Any]
-"""Returns a `Decision` or its string, or an awaitable of one."""
+"""Returns a `Decision` or its string, or an awaitable of one.
+
+To a request of the kind `permissions` it may return `(decision, permissions)`, to grant only that part.
+"""
 
 
 class Call:
@@ -102,6 +105,13 @@ class Call:
 
 
 def user_approval(request: ApprovalRequest, answer: object) -> Approval:
+    if isinstance(answer, tuple) and len(answer) == 2 and isinstance(part := answer[1], Permissions):
+        if request.kind != "permissions" or not request.additional_permissions.reaches(part):
+            fault = "the answer grants what was not asked for"
+            return Approval(request.approval_id, "user", Decision.DECLINE, fault)
+        approval = user_approval(request, answer[0] if part else Decision.DECLINE)
+        approval.permissions = part if approval.decision.accepts else None
+        return approval
     # A lasting yes that is not on offer still holds a yes to the next shorter span.
     shorter = (Decision.ACCEPT_ALWAYS, Decision.ACCEPT_FOR_SESSION, Decision.ACCEPT)
     if answer == Decision.ACCEPT_UNSANDBOXED and request.unsandboxed:

@@ -119,6 +119,9 @@ class Gate:
 
         return Guardian(self.settings.guardian, self._guardian, call.resolve if call else self.resolve)
 
+    def new_call_id(self) -> str:
+        return next(name for number in self._call_numbers if (name := f"c{number}") not in self._active)
+
     def new_call(
         self,
         tool: str,
@@ -129,7 +132,7 @@ class Gate:
     ) -> Call:
         self._check_open()
         if call_id is None:
-            call_id = next(name for number in self._call_numbers if (name := f"c{number}") not in self._active)
+            call_id = self.new_call_id()
         elif not isinstance(call_id, str) or not call_id:
             raise ConfigError(f"call_id must be a string that is not empty, not {call_id!r}")
         call = Call(self, tool, input, call_id, approver or self.approver, on_event)
@@ -208,6 +211,9 @@ class Gate:
 
     def _check_deciders(self, turn: Turn) -> None:
         """A hook or guardian that is set up wrongly is the caller's mistake, so it is raised now."""
+        bounds = self.settings.requirements
+        if self._hook_callables and bounds.managed_hooks_only:
+            raise ConfigError(f"{bounds.source} allows only managed hooks, which a callable is not")
         if self.has_hooks:
             self.hooks_for(None)
         if self.is_reviewed(turn):

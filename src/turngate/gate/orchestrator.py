@@ -29,7 +29,8 @@ def orchestrate(call: Call, hook_question: str | None) -> Steps[None]:
         refusal, recalled = yield from ask_before_running(call, plan, remembered)
         if refusal:
             return _refuse(call, refusal, "declined")
-        grant |= recalled
+        part = result.approvals[-1].permissions if result.approvals else None
+        grant = call.standing_grant() | (part or plan.grant) | recalled
     yield from _attempt_and_retry(call, plan, grant)
 
 

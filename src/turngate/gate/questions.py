@@ -52,7 +52,8 @@ def ask_before_running(
     approval = yield from seek_approval(call, request, answered_by)
     if not approval.decision.accepts:
         return approval, NO_PERMISSIONS
-    call.gate.memory.remember(call, approval, plan.grant, prefix, skips_question=True)
+    if approval.permissions is None:
+        call.gate.memory.remember(call, approval, plan.grant, prefix, skips_question=True)
     return None, recalled
 
 

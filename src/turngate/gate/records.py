@@ -52,6 +52,8 @@ class Approval:
     review_id: str | None = None
     risk_level: str | None = None
     rationale: str | None = None
+    permissions: Permissions | None = None
+    """The part that was granted, where that is less than was asked for."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: _plain(value) for name in self.__slots__ if (value := getattr(self, name)) is not None}

@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 
 from turngate.config.load import load_settings
-from turngate.errors import ConfigError, InputError
+from turngate.errors import ConfigError
 from turngate.gate.machine import cache_folders, deny_entry, describe_machine, own_state_folders, with_real_paths
 from turngate.gate.options import PathLike, folder, folders, strings
 from turngate.policy.approval import ON_REQUEST, parse_approval
@@ -65,10 +65,15 @@ class Setting:
             self.rules = self.rules.with_rules(settings.required_rules)
         self.limits = parse_limits(limits, settings.limits)
         self.machine = describe_machine(settings.protected, strings("audit", hidden), private_tmp=private_tmp)
+        hosts = tuple(map(check_pattern, strings("allow_hosts", allow_hosts)))
+        if refusal := settings.requirements.refuses_hosts(hosts):
+            raise ConfigError(refusal)
+        if not all(type(port) is int and 0 < port < 65536 for port in publish_ports):
+            raise ConfigError(f"a port to publish is a number from 1 to 65535, unlike one of {publish_ports!r}")
         self._additions = Additions(
             folders("add_dirs", add_dirs),
             tuple(deny_entry(path, start) for path in strings("deny", deny)),
-            (*map(check_pattern, strings("allow_hosts", allow_hosts)), *self.rules.allow_hosts),
+            (*hosts, *self.rules.allow_hosts),
             self.rules.deny_hosts,
         )
         self._allow_git = allow_git
@@ -78,7 +83,7 @@ class Setting:
         self._choices = Choices()
         self.start_turn(self.choices(cwd=start, **choices))
         quiet = NO_UPDATE_CHECKS if attended else {**NO_UPDATE_CHECKS, **UNATTENDED}
-        variables = {**command_environment(os.environ, settings.environment), **quiet, **dict(settings.environment.set)}
+        variables = command_environment(os.environ, settings.environment, quiet)
         home = self.machine.home
         self.sandbox = Sandbox(variables, Places(home, own_state_folders(), cache_folders(home)))
 
@@ -118,7 +123,7 @@ class Setting:
 
     def turn_with(self, overrides: Choices) -> Turn:
         """The current turn with overrides that do not stay."""
-        return self.turn_for(self._choices.merged(overrides), self.turn.turn_id)
+        return self.turn_for(self._choices.merged(overrides), self.turn.turn_id) if any(overrides) else self.turn
 
     def turn_for(self, choices: Choices, turn_id: str) -> Turn:
         settings, bounds, cwd = self.settings, self.settings.requirements, choices.cwd
@@ -126,7 +131,8 @@ class Setting:
         approval = choices.approval or settings.approval or ON_REQUEST
         profile = choices.profile or settings.profile
         profile = profile or default_profile(cwd, self.machine.home, settings.workspace_write)
-        profile = with_additions(bounds.bound_profile(profile, chosen=bool(choices.profile)), self._additions)
+        profile = bounds.bound_profile(profile, chosen=bool(choices.profile))
+        profile = bounds.narrow(with_additions(profile, self._additions))
         roots = (cwd,) if choices.workspace_roots is None else choices.workspace_roots
         added = [
             os.path.realpath(path) for root in profile.workspace_roots for path in expand(root, roots, self.machine)
@@ -141,18 +147,8 @@ class Setting:
             bounds.bound_reviewer(choices.reviewer or settings.reviewer, chosen=bool(choices.reviewer)),
         )
 
-    def check_not_forbidden(self, command: Command) -> None:
-        if self.rules:
-            from turngate.rules.judge import judge
-
-            variables = {name: value or "" for name, value in command.env.items()}
-            verdict = judge(command.argv, self.rules, env=variables, want_read_only=False, is_trusted_program=bool)
-            if verdict.decision == "forbidden":
-                raise InputError(verdict.reason)
-
-    def start_command(self, command: Command, overrides: Choices, on_output: OutputListener | None) -> Execution:
+    def start_command(self, command: Command, turn: Turn, on_output: OutputListener | None) -> Execution:
         """One attempt that reports no denials."""
-        turn = self.turn_with(overrides) if any(overrides) else self.turn
         confinement = self.confinement(turn, self.standing_grant(turn))
         return self.sandbox.start(confinement, command._replace(limits=self.limits, explain=False), on_output=on_output)
 

@@ -62,7 +62,10 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name.upper())) and not _HARMLESS_NAME.fullmatch(name)
 
 
-def command_environment(host: Mapping[str, str], policy: EnvironmentPolicy) -> dict[str, str]:
+def command_environment(
+    host: Mapping[str, str], policy: EnvironmentPolicy, switches: Mapping[str, str]
+) -> dict[str, str]:
+    """`switches` are turngate's own, which only the policy's `set` overrides."""
     inherited = {"all": list(host), "core": [name for name in CORE_VARIABLES if name in host], "none": []}
     variables = {
         name: host[name]
@@ -71,10 +74,9 @@ def command_environment(host: Mapping[str, str], policy: EnvironmentPolicy) -> d
         and (policy.keep_secrets or not looks_secret(name, host[name]))
         and not _matches(name, policy.exclude)
     }
-    variables.update(policy.set)
-    if policy.include_only:
-        return {name: value for name, value in variables.items() if _matches(name, policy.include_only)}
-    return variables
+    variables |= {**switches, **dict(policy.set)}
+    only = policy.include_only
+    return {name: value for name, value in variables.items() if not only or name in switches or _matches(name, only)}
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

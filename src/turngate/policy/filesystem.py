@@ -39,6 +39,8 @@ class FileSystemPolicy(NamedTuple):
 def project(profile: Profile, roots: Sequence[str], machine: Machine, grant: Permissions) -> FileSystemPolicy:
     globs = tuple(glob for entry in profile.entries if entry.glob for glob in _globs(entry, roots, machine))
     table = AccessTable(_profile_rules(profile, roots, machine), globs)
+    # A pattern beats every entry, so nothing below one of its matches may be shown.
+    table.rules.update({path: DENY for path in table.rules if table.access(path) == DENY})
     _add_defaults(table, profile, machine)
     # In a granted folder that is not a root, the survey protects only those names that exist.
     writable = [path for path, access in table.rules.items() if access == WRITE and name_of(path) != ".git"]

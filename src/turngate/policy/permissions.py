@@ -1,7 +1,10 @@
 """A grant: what one attempt, turn or session may do beyond its profile."""
 
 from dataclasses import dataclass, field
+from posixpath import normpath
 from typing import Any
+
+from turngate.policy.paths import is_within
 
 
 @dataclass(slots=True)
@@ -37,6 +40,12 @@ class Permissions:
         """Whether everything in `other` is named here too."""
         kinds = zip(self.key()[:-1], other.key()[:-1], strict=True)
         return all(set(ours).issuperset(theirs) for ours, theirs in kinds) and self.network >= other.network
+
+    def reaches(self, part: "Permissions") -> bool:
+        """Like `covers`, but a path may also lie below one of ours, and what may be written may be read."""
+        paths = ((part.write, self.write), (part.read, [*self.read, *self.write]))
+        inside = all(any(is_within(normpath(path), top) for top in ours) for theirs, ours in paths for path in theirs)
+        return inside and self.covers(Permissions([], [], part.connect, part.publish, part.network))
 
     def key(self) -> tuple[Any, ...]:
         return (tuple(self.read), tuple(self.write), tuple(self.connect), tuple(self.publish), self.network)

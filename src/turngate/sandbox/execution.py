@@ -48,6 +48,7 @@ class Execution:
     ) -> None:
         self.command = command
         self.on_output = on_output
+        self.on_close: Callable[[], None] | None = None
         self.exit_code: int | None = None
         self.finished = False
         self.ended_by: str | None = None
@@ -164,6 +165,8 @@ class Execution:
             self.process.release()
             self._pipes.close()
             self._waker.close()
+        if self.on_close:
+            self.on_close()
 
     def _new_captures(self) -> tuple[Capture, Capture]:
         cap, keep_tail = self.command.output_cap, self.command.keep_tail

@@ -104,7 +104,11 @@ class Survey(Subscriber):
             if self.table.access(real) == WRITE:
                 rules.setdefault(real, READ)
         elif not (is_within(real, "/dev") or self.table.access(real) == DENY or (access == HIDDEN and real in rules)):
-            rules[real] = access
+            # Rules below the real path were made without knowing that it is denied.
+            below = [
+                inner for inner in rules if access == DENY and is_within(inner, real) and inner not in self.policy.roots
+            ]
+            rules.update(dict.fromkeys((real, *below), access))
 
     def _protect(self, path: str) -> None:
         if self.table.access(path) == WRITE and path not in self.table.rules:

@@ -57,6 +57,8 @@ class PermissionsAction(Action):
 
         call = self._call
         lasting = any(a.decision == Decision.ACCEPT_FOR_SESSION or a.by == "session" for a in call.result.approvals)
+        part = next((a.permissions for a in call.result.approvals if a.permissions), self.permissions)
+        self.permissions = part
         if lasting:
             call.gate.memory.remember_for_all_calls(call.turn, Decision.ACCEPT_FOR_SESSION, self.permissions)
         else:

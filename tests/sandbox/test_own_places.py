@@ -1,0 +1,103 @@
+"""What a session has its own copy of: its temporary folder, tool caches and variables."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.sandbox.tools import ran_quietly, snapshot
+from tests.support import Recorder, remove_tree, turngate_cli
+
+CACHE = 'd=${XDG_CACHE_HOME:-$HOME/.cache}/tool; mkdir -p "$d" && echo x >> "$d/f" && cat "$d/f"'
+
+
+@pytest.fixture
+def in_tmp():
+    path = Path(tempfile.mkdtemp(dir="/tmp")).resolve()
+    yield path
+    remove_tree(path)
+
+
+def test_temporary_files_last_for_the_session_and_are_its_alone(open_session, home):
+    one, other = open_session(), open_session()
+    path = ran_quietly(one.shell('f=$(mktemp) && echo mine > "$f" && printf %s "$f"'))
+    assert ran_quietly(one.shell(["cat", path])) == "mine\n"
+    assert other.shell(f"cat {path}; grep -rs mine ~").stdout == ""
+    ran_quietly(one.shell("d=$(mktemp -d) && mkdir -p $d/a/b && chmod 0 $d/a"))
+    one.close()
+    other.close()
+    assert not os.path.exists(path)
+    assert not list((home / ".local/state/turngate/sessions").iterdir())
+
+
+def test_the_hosts_temporary_files_are_out_of_reach(open_session, in_tmp, monkeypatch):
+    (in_tmp / "f").write_text("host")
+    monkeypatch.setenv("TMPDIR", str(in_tmp))
+    before = snapshot(in_tmp)
+    session = open_session()
+    assert session.shell(f"cat {in_tmp}/f; rm -rf {in_tmp}; mktemp > /dev/null").stdout == ""
+    assert snapshot(in_tmp) == before
+    ran_quietly(open_session(add_dirs=["/tmp"]).shell(f"rm {in_tmp}/f"))
+    assert not (in_tmp / "f").exists()
+
+
+def test_a_root_under_tmp_shows_through_and_its_neighbour_takes_a_grant(open_session, in_tmp):
+    for name in ("workspace", "reports"):
+        (in_tmp / name).mkdir()
+    session = open_session(in_tmp / "workspace", approver=(asked := Recorder()))
+    ran_quietly(session.shell("touch made"))
+    assert (in_tmp / "workspace/made").exists()
+    assert session.shell(f"mv {in_tmp} /tmp/moved-away", approver=Recorder("decline")).exit_code != 0
+    assert session.shell("touch ../reports/r").exit_code == 0
+    assert asked.requests[0].additional_permissions.write == [str(in_tmp / "reports")]
+    assert (in_tmp / "reports/r").exists()
+
+
+def test_a_one_shot_command_gets_the_hosts_tmp(workspace, in_tmp):
+    assert turngate_cli("sandbox", "-C", workspace, "--", "touch", in_tmp / "f").returncode == 0
+    assert (in_tmp / "f").exists()
+
+
+@pytest.mark.parametrize("host_has_one", [True, False])
+def test_caches_are_kept_per_workspace_and_the_hosts_stay_as_they_were(
+    open_session, home, workspace, outside, host_has_one
+):
+    if host_has_one:
+        (home / ".cache").mkdir()
+    with open_session() as session:
+        assert ran_quietly(session.shell(CACHE)) == "x\n"
+    with open_session() as session:
+        assert ran_quietly(session.shell(CACHE)) == "x\nx\n"
+        assert ran_quietly(open_session(outside).shell(CACHE)) == "x\n"
+        assert turngate_cli("cache", "clear", "-C", workspace).returncode == 125
+    assert sorted(path.name for path in home.iterdir()) == [".cache", ".local"][not host_has_one :]
+    assert not list(home.glob(".cache/*"))
+    assert turngate_cli("cache", "clear", "-C", workspace).returncode == 0
+    assert ran_quietly(open_session().shell(CACHE)) == "x\n"
+
+
+def test_what_the_host_has_cached_can_be_read_and_changed(session, home):
+    (home / ".cache/tool").mkdir(parents=True)
+    (home / ".cache/tool/f").write_text("host\n")
+    before = snapshot(home / ".cache")
+    assert ran_quietly(session.shell("cat ~/.cache/tool/f")) == "host\n"
+    assert ran_quietly(session.shell(CACHE)).endswith("x\n")
+    assert snapshot(home / ".cache") == before
+
+
+def test_two_sessions_in_one_workspace_can_both_use_a_cache(open_session, home):
+    (home / ".cache").mkdir()
+    sessions = [open_session() for _ in range(2)]
+    assert [ran_quietly(session.shell(CACHE)) for session in sessions * 2] == ["x\n", "x\n", "x\nx\n", "x\nx\n"]
+
+
+def test_secrets_are_removed_and_nothing_brings_them_back(open_session, home, monkeypatch):
+    secrets = {"API_KEY": "CANARY", "gh_token": "CANARY", "DB_PASSWORD": "CANARY", "DB": "postgres://a:CANARY@b/c"}
+    for name, value in {**secrets, "ORDINARY": "kept", "BASH_ENV": str(home / ".bashrc")}.items():
+        monkeypatch.setenv(name, value)
+    for name in (".bashrc", ".profile", ".bash_profile"):
+        (home / name).write_text("export FROM_PROFILE=CANARY")
+    output = open_session().shell("env; cat /proc/[0-9]*/environ").stdout
+    assert "CANARY" not in output
+    assert {"ORDINARY=kept", "GIT_PAGER=cat", "GIT_TERMINAL_PROMPT=0"} <= set(output.splitlines())
