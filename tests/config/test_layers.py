@@ -103,7 +103,7 @@ def test_a_whole_codex_file_is_read_for_its_permission_keys(settings_of, home, o
 )
 def test_environment_policy(settings_of, table, kept):
     host = dict.fromkeys(("PATH", "AWS_REGION", "OTHER", "API_TOKEN"), "x")
-    assert set(command_environment(host, settings_of(f"[shell_environment_policy]\n{table}").environment)) == kept
+    assert set(command_environment(host, settings_of(f"[shell_environment_policy]\n{table}").environment, {})) == kept
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_the_git_grant_opens_nothing_that_runs_code(open_session, repository, sc
     ran_quietly(session.shell("git -c user.name=a -c user.email=a@b commit -q --allow-empty -m second"))
     assert session.shell(script).exit_code != 0
     assert snapshot(*watched) == before
-    assert not [path for path in (repository / ".git").glob("modules/**/hooks")]
+    assert not list((repository / ".git").glob("modules/**/hooks"))
     assert not (repository / ".git/commondir").exists()
     assert not (repository / ".git/modules").is_symlink()
     assert bare(f"rm -rf .git/x .git/modules .git/old .git/objects/m; {script}", repository).returncode == 0
