@@ -1,0 +1,1 @@
+"""The audit trail: one line per call, written from the event stream."""

@@ -1,0 +1,64 @@
+"""Finding secrets and patch bodies in a command or a sentence. Every pattern takes time linear in the text."""
+
+import re
+
+from turngate.gate.audit.redact import REDACTED
+from turngate.policy.environment import looks_secret
+
+_PATCH = r"(?s)\*\*\* Begin Patch.*?(?:\n\*\*\* End Patch|\Z)"
+_PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"
+_URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
+_HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )[^\"'\n]+"
+_LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"']+"
+_TOKEN_STARTS = ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "xox", "npm_")
+_TOKEN_STARTS += ("hf_", "pypi-", "AKIA", "ASIA", "AIza", "eyJ")  # type: ignore[assignment]
+_TOKEN = rf"(?<![\w-])(?:{'|'.join(_TOKEN_STARTS)})(?=[\w.-]{{0,64}}[A-Z\d])[\w.-]{{16,}}"
+_NAMED = r"(?<![\w-])([\w-]++)(?:\\?[\"']? ?[=:] ?| ++)"
+_VALUE = r"""(?:\\?"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|])++"""
+# What follows one of these plain words is a secret, as in `aws configure set aws_secret_access_key VALUE`.
+_SETTING_ENDS = ("_key", "_token", "_secret", "_password", "authtoken")
+
+
+def without_secrets(text: str) -> str:
+    # Each pattern is compiled only when the text could match it, as most commands need none of them.
+    lowered = text.lower()
+    if "*** Begin Patch" in text:
+        text = re.sub(_PATCH, "[patch left out]", text)
+    if "PRIVATE KEY" in text:
+        text = re.sub(_PRIVATE_KEY, REDACTED, text)
+    if "://" in text and "@" in text:
+        text = re.sub(_URL_LOGIN, REDACTED, text)
+    if "authorization" in lowered or "cookie" in lowered or "bearer " in lowered:
+        text = re.sub(_HEADER, rf"\1{REDACTED}", text)
+    if "-u" in text and ":" in text:
+        text = re.sub(_LOGIN_OPTION, rf"\1{REDACTED}", text)
+    if any(start in text for start in _TOKEN_STARTS):
+        text = re.sub(_TOKEN, REDACTED, text)
+    return _without_named_values(text) if " " in text or "=" in text or ":" in text else text
+
+
+def is_secret_argument(option: str, word: str) -> bool:
+    if option in ("-u", "--user", "--proxy-user"):
+        return REDACTED in without_secrets(f"{option} {word}")
+    return option.startswith("--") and "=" not in option and _is_secret_name(option) and not word.startswith("-")
+
+
+def _is_secret_name(name: str) -> bool:
+    return looks_secret(name.strip("-").replace("-", "_"), "")
+
+
+def _without_named_values(text: str) -> str:
+    """`NAME=value`, `"name": value` and `--name value`."""
+    parts, done = [], 0
+    for named in re.finditer(_NAMED, text):
+        name, end = named[1], named.end()
+        if named.start() < done or not _is_secret_name(name):
+            continue
+        if named[0].rstrip() == name:
+            takes_a_value = name.startswith("--") or name.lower().endswith(_SETTING_ENDS)
+            if not takes_a_value or text.startswith("-", end):
+                continue
+        if not text.startswith((REDACTED, ":"), end) and (value := re.compile(_VALUE).match(text, end)):
+            parts += [text[done:end], REDACTED]
+            done = value.end()
+    return "".join((*parts, text[done:]))

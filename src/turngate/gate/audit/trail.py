@@ -1,0 +1,179 @@
+"""The listener that writes the trail."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from time import gmtime, monotonic, strftime, time
+from typing import TYPE_CHECKING, Any
+
+from turngate.errors import ConfigError, TurngateError
+from turngate.gate import events
+from turngate.gate.audit.files import VERSION, Draft, Entry, append, make_folder, settle_drafts
+from turngate.gate.audit.redact import Redactor, secret_values
+from turngate.gate.machine import own_state_folders
+
+if TYPE_CHECKING:
+    from turngate.gate.gate import Gate
+    from turngate.gate.options import PathLike
+    from turngate.gate.records import Approval, ApprovalRequest, Result
+
+_ASKED = ("kind", "category", "additional_permissions", "unsandboxed", "proposed_rule")
+
+
+def default_folders() -> list[str]:
+    """The first that can be written is used."""
+    return [os.path.join(folder, "audit") for folder in own_state_folders()]
+
+
+class AuditTrail:
+    def __init__(self, gate: Gate, path: PathLike | None) -> None:
+        self._gate = gate
+        self._folder = _usable_folder(default_folders() if path is None else [os.path.realpath(path)])
+        self._host_secrets = secret_values(os.environ)
+        self._calls: dict[str, _CallEntry] = {}
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.CallStarted):
+            self._start(event)
+        elif isinstance(event, events.CallCompleted):
+            if entry := self._calls.pop(event.call_id, None):
+                entry.complete(event.result)
+        elif not isinstance(event, events.OutputReceived):
+            try:
+                self._calls[event.call_id].note(event)
+            except OSError as error:
+                raise TurngateError(_cannot_write(self._folder, error)) from None
+
+    def _start(self, event: events.CallStarted) -> None:
+        variables = event.input.get("env") if isinstance(event.input, dict) else None
+        redactor = Redactor(self._host_secrets + (secret_values(variables) if isinstance(variables, dict) else []))
+        now, turn = time(), self._gate.turn
+        fields = {
+            "version": VERSION,
+            "id": os.urandom(8).hex(),
+            "time": f"{strftime('%Y-%m-%dT%H:%M:%S', gmtime(now))}.{int(now % 1 * 1000):03}Z",
+            "session_id": self._gate.session_id,
+            "turn_id": event.turn_id,
+            "call_id": event.call_id,
+            "tool": redactor.value(event.tool),
+            "input": redactor.value(event.input),
+            "cwd": turn.cwd,
+            "approval_policy": turn.approval.spelled(),
+        }
+        if stale := self._calls.get(event.call_id):  # Another listener raised before the end of that call got here.
+            stale.abandon()
+        entry = self._calls[event.call_id] = _CallEntry(self._folder, fields, redactor)
+        # Nothing has happened yet. If the fault lasts, it stops the call at its question or its attempt.
+        with suppress(OSError):
+            entry.save()
+
+
+class _CallEntry:
+    def __init__(self, folder: str, fields: Entry, redactor: Redactor) -> None:
+        self._folder = folder
+        self._redactor = redactor
+        self._started = monotonic()
+        self._saved: Entry = {}
+        self._unsaved = fields
+        self._draft: Draft | None = None
+        self._approved = False
+
+    def note(self, event: events.Event) -> None:
+        if isinstance(event, events.AttemptStarted):
+            self._add("attempts", event.attempt.to_dict())
+            self.save()
+        elif isinstance(event, events.ActionReady):
+            self._unsaved.update(command=self._redactor.value(event.command), cwd=event.cwd)
+            if event.changes:
+                self._unsaved["files"] = self._redactor.value(list(event.changes))
+        elif isinstance(event, events.ApprovalRequested):
+            self._unsaved["open_question"] = event.request.approval_id
+            self.save()
+        elif isinstance(event, events.ApprovalResolved):
+            self._add("approvals", self._answer(event.request, event.approval))
+            self._unsaved["open_question"] = None
+            self._approved |= event.approval.decision.accepts
+            self.save(durable=event.approval.decision.accepts)
+        elif isinstance(event, events.HookRan):
+            self._add("hooks", {"event": event.event, "name": self._redactor.value(event.name), "status": event.status})
+
+    def save(self, *, durable: bool = False) -> None:
+        if self._draft is None:
+            self._draft = Draft(self._folder, self._unsaved["id"])
+        self._draft.update(self._unsaved, durable=durable)
+        self._saved.update(self._unsaved)
+        self._unsaved = {}
+
+    def complete(self, result: Result) -> None:
+        """The action is over, so a fault here must not cost the caller its result."""
+        self._unsaved.update(self._outcome(result))
+        entry = {"approvals": [], **self._saved, **self._unsaved}
+        entry = {"version": VERSION, "id": entry["id"], **entry}
+        entry.pop("open_question", None)
+        try:
+            append(self._folder, entry, durable=self._approved)
+            if self._draft:
+                self._draft.remove()
+        except OSError as error:
+            result.notes.append(f"{_cannot_write(self._folder, error)}. Tell the user.")
+            with suppress(OSError):
+                self.save()
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        if self._draft:
+            self._draft.close()
+            self._draft = None
+
+    def _add(self, name: str, item: Entry) -> None:
+        self._unsaved[name] = [*self._unsaved.get(name, self._saved.get(name, ())), item]
+
+    def _answer(self, request: ApprovalRequest, approval: Approval) -> Any:
+        asked = {name: getattr(request, name) for name in _ASKED}
+        asked["additional_permissions"] = request.additional_permissions.to_dict()
+        fields = {**approval.to_dict(), "question": request.reason, **asked}
+        return self._redactor.value({name: value for name, value in fields.items() if value})
+
+    def _outcome(self, result: Result) -> Entry:
+        redacted = self._redactor.value
+        attempts = [attempt.to_dict() for attempt in result.attempts]
+        for attempt in attempts:
+            attempt["denials"] = attempt["denials"] and redacted(attempt["denials"])
+        fields = {
+            "approval_policy": result.approval_policy,
+            "status": result.status,
+            # Further lines quote things, such as the part of a file that a patch did not match.
+            "reason": result.reason and redacted(result.reason.partition("\n")[0]),
+            "rule": result.rule,
+            "exit_code": result.exit_code,
+            "denials": attempts[-1]["denials"] if attempts else [],
+            "attempts": attempts,
+            "seconds": round(monotonic() - self._started, 3),
+        }
+        if "hooks" in self._saved or "hooks" in self._unsaved:  # One of them may have rewritten it.
+            fields["input"] = redacted(result.input)
+        if isinstance(job_id := result.data.get("session_id"), int):
+            fields["job_id"] = job_id
+        return fields
+
+
+def _usable_folder(folders: list[str]) -> str:
+    faults = []
+    for folder in folders:
+        try:
+            make_folder(folder)
+            if not os.access(folder, os.W_OK):
+                raise PermissionError(13, "Permission denied")
+        except OSError as error:
+            faults.append(_cannot_write(folder, error))
+        else:
+            with suppress(OSError):  # They keep until there is room.
+                settle_drafts(folder)
+            return folder
+    raise ConfigError(faults[0])
+
+
+def _cannot_write(folder: str, error: OSError) -> str:
+    return f"the audit trail in {folder} cannot be written: {error.strerror}"
