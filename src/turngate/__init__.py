@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from turngate.api.async_session import AsyncSession as AsyncSession
     from turngate.api.explain import Explanation as Explanation
     from turngate.api.session import Session as Session
+    from turngate.config.places import config_folder as config_folder
     from turngate.config.saved import SavedAnswer as SavedAnswer
     from turngate.config.saved import forget_answers as forget_answers
     from turngate.config.saved import saved_answers as saved_answers
@@ -49,6 +50,8 @@ if TYPE_CHECKING:
     from turngate.policy.profiles import Entry as Entry
     from turngate.policy.profiles import NetworkPolicy as NetworkPolicy
     from turngate.policy.profiles import Profile as Profile
+    from turngate.policy.profiles import WorkspaceWrite as WorkspaceWrite
+    from turngate.policy.profiles import workspace_profile as workspace_profile
     from turngate.policy.turn import Turn as Turn
     from turngate.sandbox.execution import Execution as Execution
     from turngate.sandbox.interface import Command as Command
@@ -61,6 +64,7 @@ _MODULES = {
     "api.async_session": "AsyncSession",
     "api.explain": "Explanation",
     "api.session": "Session",
+    "config.places": "config_folder",
     "config.saved": "SavedAnswer forget_answers saved_answers",
     "errors": "ConfigError InputError SandboxError TurngateError",
     "gate.attempt": "SandboxAttempt",
@@ -75,7 +79,7 @@ _MODULES = {
     "policy.denials": "Denial NetworkContext",
     "policy.limits": "Limits",
     "policy.permissions": "Permissions",
-    "policy.profiles": "Entry NetworkPolicy Profile",
+    "policy.profiles": "Entry NetworkPolicy Profile WorkspaceWrite workspace_profile",
     "policy.turn": "Turn",
     "sandbox.execution": "Execution",
     "sandbox.interface": "Command Terminal",

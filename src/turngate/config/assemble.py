@@ -24,14 +24,14 @@ T = TypeVar("T")
 Pins = Mapping[str, tuple[tuple[str, str], ...]]
 
 
-def assemble(cwd: str, own: Sequence[Layer], roots: Sequence[str], given: Layer) -> Settings:
+def assemble(cwd: str, own: Sequence[Layer], roots: Sequence[str], *given: Layer) -> Settings:
     """`own` are the system's and the user's layers; `roots` are projects whose trust is yet to be checked."""
-    if not (roots or any(layer.sources for layer in (*own, given))):
+    if not (roots or any(layer.sources for layer in (*own, *given))):
         return Settings()
-    parsed = [(layer, parse_toml(layer.config)) for layer in (*own, given)]
+    parsed = [(layer, parse_toml(layer.config)) for layer in (*own, *given)]
     distrust = _marked_untrusted(cwd, [config for _, config in parsed])
     projects, pins, notices = _trusted_layers(roots, distrust)
-    parsed[-1:-1] = [(layer, parse_toml(layer.config)) for layer in projects]
+    parsed[len(own) : len(own)] = [(layer, parse_toml(layer.config)) for layer in projects]
     return settings_from(cwd, parsed, pins, distrust, notices)
 
 
@@ -59,7 +59,7 @@ def settings_from(
     )
     settings = _with_choices(settings, merged, required, distrust, notices)
     protected = [layer.folder for layer, _ in layers if layer.folder and layer.sources]
-    protected += [source.path for layer, _ in layers for source in layer.sources]
+    protected += [source.path for layer, _ in layers for source in layer.sources if os.path.isabs(source.path)]
     protected += [path for project in pins.values() for path, _ in project]
     if required.get("hooks") or any(layer.hooks or config.get("hooks") for layer, config in layers):
         from turngate.config.hook_layers import gather_hooks

@@ -13,19 +13,25 @@ PROJECT_FOLDER = ".turngate"
 
 
 def load_settings(
-    cwd: str, *, config: str | None = None, rules: Sequence[str] = (), hooks: str | None = None
+    cwd: str,
+    *,
+    config: str | None = None,
+    rules: Sequence[str] = (),
+    hooks: str | None = None,
+    overrides: Sequence[str] = (),
 ) -> Settings:
     """Add up the system's files, the user's, those of trusted projects around `cwd`, and the given ones."""
     cwd = os.path.realpath(cwd)
     own, projects = own_folders(), project_roots(cwd)
-    if not (own or projects or rules) and config is None and hooks is None:
+    if not (own or projects or rules or overrides) and config is None and hooks is None:
         return Settings()
     from turngate.config.assemble import assemble
     from turngate.config.layers import folder_layer, given_layer
+    from turngate.config.overrides import override_layer
 
     try:
         layers = [folder_layer(kind, folder) for kind, folder in own]
-        return assemble(cwd, layers, projects, given_layer(config, rules, hooks))
+        return assemble(cwd, layers, projects, given_layer(config, rules, hooks), *map(override_layer, overrides))
     except UnicodeEncodeError as error:
         raise ConfigError(f"the configured path {error.object!a} needs a UTF-8 locale") from None
 

@@ -40,6 +40,7 @@ class Setting:
         allow_git: bool = False,
         publish_ports: Sequence[int] = (),
         config: PathLike | None = None,
+        config_overrides: Sequence[str] = (),
         rules: Sequence[PathLike] = (),
         hooks: PathLike | None = None,
         limits: Limits | dict[str, int | None] | None = None,
@@ -53,6 +54,7 @@ class Setting:
         self.settings = settings = load_settings(
             start,
             config=None if config is None else os.fspath(config),
+            overrides=strings("config_overrides", config_overrides),
             rules=strings("rules", rules),
             hooks=None if hooks is None else os.fspath(hooks),
         )
