@@ -145,3 +145,13 @@ def test_parallel_calls_keep_their_own_results(session, outside):
         for number, result in enumerate(pool.map(call, range(16))):
             assert (result.stdout, result.exit_code) == (f"{number}\n", number)
             assert [denial.target for denial in result.denials] == [f"{outside}/{number}"]
+
+
+@BOTH
+def test_a_command_on_a_terminal_controls_it(open_session, workspace, sandbox):
+    from turngate import Command, Terminal
+
+    argv = ["sh", "-c", "stty size < /dev/tty; echo by name > $(tty); echo stream > /dev/stdout"]
+    execution = open_session(sandbox=sandbox).start_command(Command(argv, str(workspace), terminal=Terminal(10, 20)))
+    execution.wait()
+    assert execution.take_output()[:2] == (0, b"10 20\r\nby name\r\nstream\r\n")

@@ -61,7 +61,7 @@ class Cell:
         if kind == "bad request":
             self._running = False
             raise InputError(details[0])
-        report = Report(*details, terminal=descriptors[0] if descriptors else None)  # type: ignore[misc]
+        report = Report(*details, not_started=kind == "not started", terminal=descriptors[0] if descriptors else None)  # type: ignore[misc]
         self._running = not report.finished
         return report
 

@@ -53,7 +53,7 @@ class Execution:
         self.finished = False
         self.ended_by: str | None = None
         """`timeout` or `cancel`."""
-        self.leftovers = False
+        self.leftovers = self.not_started = False
         self.limit: str | None = None
         self.appeared: Sequence[str] = ()
         self._lock = RLock()
@@ -247,6 +247,7 @@ class Execution:
         with self._lock:
             self._refusals += report.refusals
         self.leftovers |= report.leftovers
+        self.not_started = report.not_started
         self.limit, self.appeared = self.limit or report.limit, report.appeared or self.appeared
         if report.exit_code is not None:
             self._drain()

@@ -89,6 +89,8 @@ class Report(NamedTuple):
     """The field of `Limits` that the command ran into."""
     appeared: Sequence[str] = ()
     """Protected names that came into being while it ran."""
+    not_started: bool = False
+    """Whether the exit code stands for a program that is missing or cannot be run."""
     terminal: int | None = None
     """The master side, in the first report of a command that has a terminal."""
 

@@ -1,4 +1,8 @@
-"""Turns one request into a process. This runs in the helper."""
+"""Turns one request into a process. This runs in the helper.
+
+The listener is a thread of this process. So nothing here may open a file while it holds the interpreter's lock,
+as `os.openpty` and the file actions of `os.posix_spawn` do: the call would wait for the listener, and it for the lock.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,8 @@ import marshal
 import os
 import sys
 import termios
-from _signal import SIG_DFL, SIGCHLD, SIGPIPE, SIGXFSZ, set_wakeup_fd, signal
+from _signal import SIG_DFL, SIG_IGN, SIGCHLD, SIGPIPE, SIGXFSZ, set_wakeup_fd, signal
+from fcntl import ioctl
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,9 +21,7 @@ if TYPE_CHECKING:
 
 _PYTHON_IGNORES = (SIGPIPE, SIGXFSZ)
 _LOCAL_MODES = 3
-
-UNWATCHED_OPEN = os.O_RDONLY | os.O_APPEND
-"""Flags that no program has a use for. The listener skips such an open, which it could not answer during a spawn."""
+_UNLOCK_TERMINAL, TERMINAL_NUMBER = 0x40045431, 0x80045430
 
 
 class NotStarted(Exception):
@@ -26,9 +29,21 @@ class NotStarted(Exception):
         """With an exit code, the message is the command's error output. With none, the request was bad."""
         self.exit_code, self.message = exit_code, message
 
+    def complain(self, descriptor: int) -> None:
+        os.write(descriptor, os.fsencode(self.message[-4000:]) + b"\n")
+
+
+def terminal_path(master: int) -> str:
+    return f"/dev/pts/{int.from_bytes(ioctl(master, TERMINAL_NUMBER, bytes(4)), sys.byteorder)}"
+
 
 def open_terminal(rows: int, columns: int, *, echo: bool) -> tuple[int, int]:
-    master, slave = os.openpty()
+    if sys.platform == "linux":
+        master = os.open("/dev/ptmx", os.O_RDWR | os.O_NOCTTY)
+        ioctl(master, _UNLOCK_TERMINAL, bytes(4))
+        slave = os.open(terminal_path(master), os.O_RDWR | os.O_NOCTTY)
+    else:
+        master, slave = os.openpty()
     termios.tcsetwinsize(master, (rows, columns))
     if not echo:
         modes = termios.tcgetattr(slave)
@@ -45,33 +60,32 @@ def start(
     after_fork: Callable[[], None],
 ) -> int:
     """Start the command as the leader of a new session, and return its process id."""
+    argv = request["argv"]
     try:
         os.chdir(request["cwd"])
     except OSError as error:
         raise NotStarted(None, f"cannot use {request['cwd']} as the working folder: {error.strerror}") from None
     try:
         if request["code"]:
-            return os.fork() or _run_python(request["code"], request["argv"], streams, after_fork)
-        actions: list[tuple[Any, ...]] = []
+            return _fork(streams, terminal, lambda: _run_python(request["code"], argv, after_fork))
+        program = _find(argv[0], variables.get("PATH", os.defpath))
         if terminal is not None:
-            # Opening it is what makes it the new session's controlling terminal.
-            actions.append((os.POSIX_SPAWN_OPEN, 0, os.ttyname(terminal), UNWATCHED_OPEN, 0))
-        actions += [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(streams)]
-        return _spawn(request["argv"], variables, actions)
+            return _fork(streams, terminal, lambda: _launch(os.execve, program, argv, variables))
+        actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(streams)]
+        options = {"file_actions": actions, "setsid": True, "setsigdef": _PYTHON_IGNORES}
+        return _launch(os.posix_spawn, program, argv, variables, **options)
     finally:
-        os.chdir("/")
+        os.chdir("/dev")  # Where nothing can be written, should the listener ever resolve a path from here.
 
 
-def _spawn(argv: list[str], variables: dict[str, str], actions: list[tuple[Any, ...]]) -> int:
-    program = _find(argv[0], variables.get("PATH", os.defpath))
-    options: dict[str, Any] = {"file_actions": actions, "setsid": True, "setsigdef": _PYTHON_IGNORES}
+def _launch(call: Callable[..., int], program: str, argv: list[str], variables: dict[str, str], **options: Any) -> int:
     try:
         try:
-            return os.posix_spawn(program, argv, variables, **options)
+            return call(program, argv, variables, **options)
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 raise
-            return os.posix_spawn("/bin/sh", ["sh", program, *argv[1:]], variables, **options)
+            return call("/bin/sh", ["sh", program, *argv[1:]], variables, **options)
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise NotStarted(None, "an argument or variable is too long; pass the text as stdin instead") from None
@@ -88,23 +102,45 @@ def _find(name: str, search_path: str) -> str:
     raise NotStarted(127, f"{name}: command not found")
 
 
-def _run_python(code: bytes, argv: list[str], streams: Sequence[int], after_fork: Callable[[], None]) -> NoReturn:
+def _fork(streams: Sequence[int], terminal: int | None, become: Callable[[], object]) -> int:
+    """Several times the cost of a spawn, so only for what a spawn cannot do."""
+    ready, hold = os.pipe()
+    pid = os.fork() or _in_child(streams, terminal, become)
+    os.close(hold)
+    os.read(ready, 1)  # Until it has a group of its own, a signal for it would go astray.
+    os.close(ready)
+    return pid
+
+
+def _in_child(streams: Sequence[int], terminal: int | None, become: Callable[[], object]) -> NoReturn:
     status = 1
     try:
         os.setsid()
         set_wakeup_fd(-1)
-        signal(SIGCHLD, SIG_DFL)
+        for number in (SIGCHLD, *_PYTHON_IGNORES):
+            signal(number, SIG_DFL)
+        if terminal is not None:
+            ioctl(terminal, termios.TIOCSCTTY, 0)
         for target, source in enumerate(streams):
             os.dup2(source, target)
         # The helper's descriptors reach past the sandbox, and a path through /proc/self/fd could name them.
         os.closerange(3, 0x7FFFFFFF)
-        after_fork()
-        sys.argv = argv
-        exec(marshal.loads(code), {"__name__": "__main__"})
+        become()
         status = 0
     except SystemExit as exit:
         status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+    except NotStarted as failure:
+        failure.complain(2)
+        status = failure.exit_code or 126
     except BaseException as error:
         os.write(2, f"{error!r}\n".encode(errors="replace"))
     finally:
         os._exit(status)
+
+
+def _run_python(code: bytes, argv: list[str], after_fork: Callable[[], None]) -> None:
+    after_fork()
+    for number in _PYTHON_IGNORES:
+        signal(number, SIG_IGN)
+    sys.argv = argv
+    exec(marshal.loads(code), {"__name__": "__main__"})

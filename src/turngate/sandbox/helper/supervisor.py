@@ -115,8 +115,8 @@ class Supervisor:
             if failure.exit_code is None:
                 self._channel.send(("bad request", failure.message))
             else:
-                os.write(errors, os.fsencode(failure.message[-4000:]) + b"\n")
-                self._channel.send(("report", failure.exit_code, True))
+                failure.complain(errors)
+                self._channel.send(("not started", failure.exit_code, True))
         finally:
             for descriptor in opened:
                 os.close(descriptor)

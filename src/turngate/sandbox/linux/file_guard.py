@@ -7,7 +7,7 @@ import os
 import stat
 
 from turngate.policy import operations
-from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, WRITABLE, WRITE, AccessTable
+from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
 from turngate.policy.paths import is_within, lineage, name_of, parent
 from turngate.sandbox.linux import mounts
 from turngate.sandbox.linux.kernel import AT_FDCWD
@@ -62,6 +62,9 @@ class FileGuard:
             return GO_ON
         if operation in (operations.CREATE, operations.MAKE_FOLDER) and os.path.lexists(path):
             raise OSError(errno.EEXIST, "it exists")
+        is_draft = operation == operations.CREATE and not is_tree and operations.is_draft_name(name_of(path))
+        if is_draft and access == READ and self._allow_draft(path):
+            return PERFORM
         if not (name_of(path) == "index.lock" and self._is_git_reading()):
             self._notes.add(operation, path)
         if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
@@ -102,6 +105,18 @@ class FileGuard:
             subject = path if operation not in _NAME_OPERATIONS and os.path.lexists(path) else folder
             if os.path.exists(subject) and os.stat(subject).st_uid and not os.access(subject, os.W_OK):
                 self._notes.add(operation, path)
+
+    def _allow_draft(self, path: str) -> bool:
+        """`sed -i` writes a file with a random name, then renames it over the one that it was given."""
+        beside = [rule for rule, access in self.table.rules.items() if access == WRITE and parent(rule) == parent(path)]
+        if any(map(os.path.isfile, beside)) and self.table.can_place_tree(path):
+            self.table.rules[path] = WRITE
+            return True
+        for word in filter(None, self._caller.arguments()[1:]):
+            named = self._caller.resolve(AT_FDCWD, word, follow=False) if len(word) < 4096 else ""
+            if parent(named) == parent(path) and os.path.isfile(named):
+                self._notes.add(operations.REPLACE, named)
+        return False
 
     def _note_tree_removal(self, path: str) -> None:
         caller = self._caller

@@ -8,7 +8,6 @@ import os
 from _socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX
 from _struct import pack
 
-from turngate.sandbox.helper.start import UNWATCHED_OPEN
 from turngate.sandbox.linux import kernel
 from turngate.sandbox.linux.abi import AUDIT_ARCH, CALLS, NEWEST_KNOWN_CALL
 
@@ -53,8 +52,8 @@ def _program(shown: Iterable[str], *, sees_reads: bool, answers_access: bool) ->
     rules |= {name: [_op(_RETURN, _ERRNO | errno.ENOSYS)] for name in _ABSENT}
     rules |= {name: [_op(_RETURN, _ERRNO | errno.EPERM)] for name in _FORBIDDEN}
     for name, flags in (("open", 1), ("openat", 2)):
-        unwatched = _by_value(flags, {UNWATCHED_OPEN: _ALLOW}, _NOTIFY)
-        rules[name] = unwatched if sees_reads else _by_bits(flags, WRITE_FLAGS)
+        if not sees_reads:
+            rules[name] = _by_bits(flags, WRITE_FLAGS)
     if answers_access:
         rules |= {name: _by_bits(mode, os.W_OK) for name, mode in _ACCESS_CALLS.items()}
     rules["sendto"] = _by_value(5, {0: _ALLOW}, _NOTIFY)  # Only with an address.
