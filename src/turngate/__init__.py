@@ -7,6 +7,9 @@ and pay for every module that it pulls in.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from turngate.api.async_session import AsyncSession as AsyncSession
+    from turngate.api.caches import clear_caches as clear_caches
+    from turngate.api.doctor import Diagnosis as Diagnosis
+    from turngate.api.doctor import doctor as doctor
     from turngate.api.explain import Explanation as Explanation
     from turngate.api.session import Session as Session
     from turngate.config.places import config_folder as config_folder
@@ -62,6 +65,8 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "api.async_session": "AsyncSession",
+    "api.caches": "clear_caches",
+    "api.doctor": "Diagnosis doctor",
     "api.explain": "Explanation",
     "api.session": "Session",
     "config.places": "config_folder",

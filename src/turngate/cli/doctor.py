@@ -1,0 +1,42 @@
+"""`turngate doctor`: what this machine can enforce, and what would improve it."""
+
+import argparse
+import json
+from collections.abc import Iterator
+
+from turngate import Diagnosis, doctor
+from turngate.cli.main import COULD_NOT_DO_ITS_JOB
+from turngate.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    diagnosis = doctor()
+    print(json.dumps(diagnosis.to_dict()) if arguments.json else "\n".join(map(printable, _lines(diagnosis))))
+    return 0 if diagnosis.backend else COULD_NOT_DO_ITS_JOB
+
+
+def _lines(diagnosis: Diagnosis) -> Iterator[str]:
+    yield f"Machine   {' '.join(diagnosis.machine.values())}"
+    yield f"Back end  {diagnosis.backend or 'none'}"
+    if diagnosis.refusal:
+        yield from ("", *diagnosis.refusal.split("\n"))
+        return
+    groups = (
+        ("Guards", diagnosis.guards, "held", "NOT HELD"),
+        ("Ordinary work", diagnosis.features, "yes", "NO"),
+        ("Limits", diagnosis.limits, "enforced", "NOT ENFORCED"),
+    )
+    for title, checks, yes, no in groups:
+        yield from ("", title)
+        for check in checks.values():
+            verdict = {True: yes, False: no, None: "not tried"}[check.ok]
+            yield f"  {verdict:<14}{check.description}" + (f" ({check.detail})" if check.detail else "")
+    if diagnosis.shortfalls:
+        yield from ("", "To improve it")
+    for lacks, step in diagnosis.shortfalls:
+        yield f"  {lacks}"
+        yield from (f"    {line}" for line in step.split("\n"))

@@ -1,0 +1,1 @@
+"""Tries a sandbox on throwaway files and sockets, and judges it by what happens to them."""
