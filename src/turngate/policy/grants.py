@@ -22,6 +22,7 @@ from turngate.policy.profiles import NetworkPolicy
 MOST_GRANTED_PATHS = 32
 """A person cannot judge a longer list. What is left over is asked for in the next round."""
 _FILES_THAT_MEAN_A_FOLDER = 4
+_STEM, _RANDOM_CHARACTERS = 3, 4
 _ON_THE_TARGET_ALONE = (operations.MODIFY, operations.ATTRIBUTES, operations.REMOVE_FOLDER, operations.REMOVE_TREE)
 
 
@@ -75,19 +76,36 @@ def path_to_write(operation: str, target: str, place: Surroundings, earlier: Per
             return git_code_path(target, folder) or place.git_folders[folder]
     if operation == operations.FIFO:
         return target
-    folder = parent(target)
-    if operation in _ON_THE_TARGET_ALONE or place.table.rules.get(target, WRITE) != WRITE:
-        path = target
-    elif operation == operations.MAKE_FOLDER:
-        # A second new folder beside one that was granted has a random name, as the next would.
-        again = any(parent(path) == folder for path in earlier.write)
-        path = folder if again and _may_widen_to(folder, place) else target
-    else:
-        path = folder if _may_widen_to(folder, place) else without_companion_suffix(target)
-    if place.table.access(path) == WRITE:
+    path = _file_or_folder(operation, target, place, earlier)
+    if path is None or place.table.access(path) == WRITE:
         return None
     # A hub that does not exist yet holds nothing, and what is to go in it cannot be made without it.
     return None if is_broad(path, place) and operation != operations.MAKE_FOLDER else path
+
+
+def _file_or_folder(operation: str, target: str, place: Surroundings, earlier: Permissions) -> str | None:
+    if operation in _ON_THE_TARGET_ALONE or place.table.rules.get(target, WRITE) != WRITE:
+        return target
+    folder = parent(target)
+    is_new = operation in (operations.CREATE, operations.MAKE_FOLDER)
+    is_random = is_new and _is_random(target, earlier)
+    if not _may_widen_to(folder, place):
+        # The next run would make up another name, so a question about this one is of no use.
+        return None if is_random else without_companion_suffix(target) if is_new else target
+    # A program that comes back for a second name in one folder will come back for a third.
+    again = any(is_within(path, folder) for path in earlier.write)
+    return folder if again or is_random or operation in (operations.CREATE, operations.MOVE_FOLDER) else target
+
+
+def _is_random(target: str, earlier: Permissions) -> bool:
+    """By its form, or because the last round granted a name that differs from it only in a run of characters."""
+    name = name_of(target)
+    return operations.is_draft_name(name) or any(
+        len(other) == len(name)
+        and other[:_STEM] == name[:_STEM]
+        and sum(ours != theirs for ours, theirs in zip(name, other, strict=True)) >= _RANDOM_CHARACTERS
+        for other in (name_of(path) for path in earlier.write if parent(path) == parent(target))
+    )
 
 
 def is_broad(path: str, place: Surroundings) -> bool:

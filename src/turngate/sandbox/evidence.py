@@ -6,46 +6,99 @@ import socket
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from turngate.policy import operations
 from turngate.policy.access import DENY, HIDDEN
-from turngate.policy.denials import Refusal, is_harmless
-from turngate.policy.paths import parent
+from turngate.policy.denials import Refusal, is_harmless, without_drafts
+from turngate.policy.paths import lineage, parent
+from turngate.sandbox.git import read_small_file
 from turngate.sandbox.survey import Survey
 
-_COMPLAINTS = (b"ermission denied", b"EACCES", b"o such file", b"unable to open", b"annot open")
+_REFUSED = (b"ermission denied", b"EACCES")
+_COMPLAINTS = (*_REFUSED, b"o such file", b"unable to open", b"annot open")
 _QUOTED_OR_BARE = re.compile(r"""'([^']+)'|"([^"]+)"|[‘`]([^’']+)[’']|([^\s'"‘’`:,()<>]+)""")  # noqa: RUF001
 _MOST_COMPLAINTS_READ = 500
+_MOST_WORDS_RESOLVED = 2_000
+_SQLITE_HEADER = b"SQLite format 3\0"
+_SQLITE_COMPLAINTS = (b"readonly", b"READONLY", b"ead-only", b"unable to open database")
 
 
 def confirmed_refusals(
-    seen: Iterable[tuple[str, str]], output: Sequence[bytes], cwd: str, survey: Survey
+    seen: Iterable[tuple[str, str]],
+    output: Sequence[bytes],
+    cwd: str,
+    survey: Survey,
+    *,
+    saw_reads: bool = False,
+    failed: bool = True,
 ) -> list[Refusal]:
-    """`output` is searched for complaints about hidden paths, which the listener does not see being read."""
+    """Unless the listener `saw_reads`, `output` is searched for complaints about hidden paths."""
     seen = list(seen)
-    if survey.hidden_names:
+    if survey.hidden_names and not saw_reads:
         written = {target for _, target in seen}
         seen += [(operations.READ, path) for path in _hidden_paths_in(output, cwd, survey) if path not in written]
+    # SQLite opens every database for writing, and falls back on reading. Only a write then fails, and says so.
+    database_mattered = any(sign in text for text in output for sign in _SQLITE_COMPLAINTS)
+    database_mattered = database_mattered or (failed and not any(output))
     refusals = []
-    for operation, target in dict.fromkeys(seen):
-        if not is_harmless(operation, target) and (confirmed := _on_the_host(operation, target)):
+    for operation, target in dict.fromkeys(_with_trees(seen)):
+        if is_harmless(operation, target) or not _can_be_reached(target):
+            continue
+        if operation == operations.UPDATE and not database_mattered and _is_database(target):
+            continue
+        if confirmed := _on_the_host(operation, target):
             refusals.append(Refusal(confirmed, target))
-    return refusals
+    return without_drafts(refusals)
+
+
+def _with_trees(seen: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A program that tries to remove a folder, and what is in it, is after the whole tree."""
+    removals = (target for operation, target in seen if operation in (operations.REMOVE, operations.REMOVE_FOLDER))
+    emptied = {above for folder in set(map(parent, removals)) for above in lineage(folder)}
+    return [
+        (operations.REMOVE_TREE if operation == operations.REMOVE_FOLDER and target in emptied else operation, target)
+        for operation, target in seen
+    ]
 
 
 def _hidden_paths_in(output: Sequence[bytes], cwd: str, survey: Survey) -> Iterator[str]:
-    for text in output:
-        if not any(complaint in text for complaint in _COMPLAINTS):
+    words = dict.fromkeys(word for text in output for word in _words_complained_of(text, survey.hidden_names))
+    for word in islice(words, _MOST_WORDS_RESOLVED):
+        if "\0" not in word and os.access(named := os.path.join(cwd, word), os.F_OK):
+            path = os.path.realpath(named)
+            if survey.table.access(path) in (HIDDEN, DENY):
+                yield path
+
+
+def _words_complained_of(text: bytes, hidden_names: Sequence[str]) -> Iterator[str]:
+    if not any(complaint in text for complaint in _COMPLAINTS):
+        return
+    lines = (line for line in text.splitlines() if any(complaint in line for complaint in _COMPLAINTS))
+    for line in islice(lines, _MOST_COMPLAINTS_READ):
+        # Wget looks for a login on every run, and needs one only if the server asks.
+        if line.startswith(b"wget: ") and b"/.netrc" in line and b"uthentication" not in text:
             continue
-        lines = (line for line in text.splitlines() if any(complaint in line for complaint in _COMPLAINTS))
-        for _, line in zip(range(_MOST_COMPLAINTS_READ), lines, strict=False):
-            decoded = os.fsdecode(line[:4096])
-            words = ["".join(groups) for groups in _QUOTED_OR_BARE.findall(decoded)]
-            for word in {*words, *decoded.split(": ")}:
-                if "\0" not in word and any(name in word for name in survey.hidden_names):
-                    path = os.path.realpath(os.path.join(cwd, word))
-                    if survey.table.access(path) in (HIDDEN, DENY):
-                        yield path
+        # Any name can be a symlink to what is hidden.
+        any_name = any(complaint in line for complaint in _REFUSED)
+        decoded = os.fsdecode(line[:4096])
+        for word in (*map("".join, _QUOTED_OR_BARE.findall(decoded)), *decoded.split(": ")):
+            if any_name or any(name in word for name in hidden_names):
+                yield word
+
+
+def _is_database(path: str) -> bool:
+    return os.path.isfile(path) and read_small_file(path).startswith(_SQLITE_HEADER)
+
+
+def _can_be_reached(target: str) -> bool:
+    """For any other user the kernel answers this, when the path is looked at."""
+    if os.geteuid() or not target.startswith("/"):
+        return True
+    try:
+        return all(_permits(folder, os.stat(folder), os.X_OK) for folder in lineage(target)[1:])
+    except OSError:
+        return False
 
 
 def _on_the_host(operation: str, target: str) -> str | None:
@@ -58,8 +111,12 @@ def _on_the_host(operation: str, target: str) -> str | None:
         status = None
     except OSError:
         return None
-    if operation == operations.OPEN_OR_CREATE:
+    if operation in (operations.OPEN_OR_CREATE, operations.UPDATE):
         operation = operations.MODIFY if status else operations.CREATE
+    elif operation == operations.REMOVE and status and stat.S_ISDIR(status.st_mode):
+        operation = operations.MOVE_FOLDER
+    elif operation == operations.REPLACE and not status:
+        operation = operations.CREATE
     if operation in (operations.CREATE, operations.MAKE_FOLDER, operations.REPLACE):
         works = (not status or operation == operations.REPLACE) and _may_change_names(parent(target))
     else:
@@ -77,7 +134,7 @@ def _works_on_existing(operation: str, target: str, status: os.stat_result) -> b
         return os.geteuid() in (0, status.st_uid) and not _is_read_only_mount(target)
     if operation == operations.REMOVE_FOLDER:
         return is_folder and _may_change_names(parent(target)) and _is_empty(target)
-    if operation in (operations.REMOVE, operations.REMOVE_TREE):
+    if operation in (operations.REMOVE, operations.REMOVE_TREE, operations.MOVE_FOLDER):
         sticky = os.stat(parent(target))
         foreign = sticky.st_mode & stat.S_ISVTX and os.geteuid() not in (0, status.st_uid, sticky.st_uid)
         return _may_change_names(parent(target)) and not foreign
