@@ -1,17 +1,16 @@
 """The awaited session: the same gate, with each call on a worker thread."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial
 from os import getpid
 from typing import Any, Self, TypeVar, Unpack
 
-from turngate.api.awaiting import as_coroutine
+from turngate.api.awaiting import resolve_on
 from turngate.api.base import BaseSession
 from turngate.api.signatures import CallOptions, ShellOptions, TurnOptions, split_shell_options
-from turngate.errors import TurngateError
 from turngate.gate.call import Call
 from turngate.gate.records import Result
 from turngate.policy.approval import Decision
@@ -77,29 +76,16 @@ def _on_worker(work: Callable[[], T]) -> asyncio.Future[T]:
 
 
 async def _carry(call: Call, work: Callable[[], Result]) -> Result:
-    call.resolve = partial(_resolve_on, asyncio.get_running_loop(), call)
+    call.resolver = partial(resolve_on, asyncio.get_running_loop())
     running = _on_worker(work)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
+        is_awaiting = call.on_cancel is not None
         call.cancel()
-        # The process tree is gone before the cancellation is passed on. A blocked approver is not waited for.
-        if not call.asking:
+        # The process tree is gone before the cancellation is passed on. Only an approver that blocks is not waited for.
+        if is_awaiting or not call.asking:
             await asyncio.wait([running])
+            # It may have been put aside just before, and then nobody would have the id to resume it by.
+            await _on_worker(call.gate.end_cancelled)
         raise
-
-
-def _resolve_on(loop: asyncio.AbstractEventLoop, call: Call, value: object) -> object:
-    if not isinstance(value, Awaitable):
-        return value
-    future = asyncio.run_coroutine_threadsafe(as_coroutine(value), loop)
-    call.on_cancel = future.cancel
-    try:
-        if call.cancelled:
-            future.cancel()
-        return future.result()
-    except CancelledError:
-        call.cancelled = True
-        raise TurngateError("the call was cancelled") from None
-    finally:
-        call.on_cancel = None

@@ -6,7 +6,7 @@ import sys
 from _thread import start_new_thread
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from turngate.api.awaiting import resolve_in_own_loop
 from turngate.api.signatures import ApprovalOption
@@ -27,12 +27,18 @@ from turngate.sandbox.interface import Command
 from turngate.tools.builtin import built_in_tools
 
 if TYPE_CHECKING:
+    from turngate.api.async_session import AsyncSession
     from turngate.api.explain import Explanation
+    from turngate.api.session import Session
 
+View = TypeVar("View", bound="BaseSession")
 HookCallables = Mapping[str, Sequence[Callable[..., Any]]]
 
 
 class BaseSession:
+    _owner: BaseSession | None = None
+    """For a view, the session that it keeps alive."""
+
     def __init__(
         self,
         cwd: PathLike = ".",
@@ -81,7 +87,7 @@ class BaseSession:
             rules=rules,
             limits=limits,
             private_tmp=private_tmp,
-            hidden=() if isinstance(audit, bool) else [audit],
+            hidden=[audit] if audit and audit is not True else (),
         )
         self._gate = Gate(
             setting,
@@ -116,6 +122,23 @@ class BaseSession:
     def profiles(self) -> Mapping[str, Profile]:
         return self._gate.settings.profiles
 
+    @property
+    def streams_output(self) -> bool:
+        """False if output has to wait for a PostToolUse hook, so that no `OutputReceived` event comes."""
+        return not self._gate.may_redact
+
+    def awaited(self) -> AsyncSession:
+        """The same session, with methods to await."""
+        from turngate.api.async_session import AsyncSession
+
+        return self._view(AsyncSession)
+
+    def blocking(self) -> Session:
+        """The same session, with methods that block."""
+        from turngate.api.session import Session
+
+        return self._view(Session)
+
     def register_tool(self, tool: Tool, *, replace: bool = False) -> None:
         name = getattr(tool, "name", None)
         if not isinstance(tool, Tool) or not isinstance(name, str) or not name:
@@ -144,6 +167,8 @@ class BaseSession:
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Hear every event of the calls that start from now on. Returns the function that stops it."""
+        if not callable(listener):
+            raise ConfigError(f"a listener must be a function that takes an event, not {listener!r}")
         gate = self._gate
 
         def unsubscribe() -> None:
@@ -152,9 +177,9 @@ class BaseSession:
         gate.listeners += (listener,)
         return unsubscribe
 
-    def send_signal(self, call_id: str, number: int) -> None:
-        """Signal the process group of a call's running command, as a terminal would."""
-        self._gate.send_signal(call_id, number)
+    def send_signal(self, call_id: str, number: int) -> bool:
+        """Signal the process group of a call's command, as a terminal would. False if none is running."""
+        return self._gate.send_signal(call_id, number)
 
     def start_command(
         self, command: Command, *, on_output: OutputListener | None = None, **overrides: Any
@@ -168,13 +193,20 @@ class BaseSession:
     def __del__(self) -> None:
         # On a thread, because a collection can happen anywhere, even under one of the locks that closing takes.
         gate = getattr(self, "_gate", None)
-        if gate and not gate.closed and not sys.is_finalizing():
+        if gate and self._owner is None and not gate.closed and not sys.is_finalizing():
             with suppress(RuntimeError):
                 start_new_thread(gate.close, ())
 
     def jobs(self) -> list[JobInfo]:
         """The commands that have outlived their call."""
         return self._gate.jobs.list()
+
+    def _view(self, kind: type[View]) -> View:
+        if isinstance(self, kind):
+            return self
+        view = kind.__new__(kind)
+        view._gate, view._owner = self._gate, self
+        return view
 
     def _start_turn(
         self, turn_id: str | None = None, transcript: Sequence[Any] | None = None, **overrides: Any

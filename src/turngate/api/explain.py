@@ -6,7 +6,7 @@ from turngate.errors import InputError
 from turngate.gate.call import Call
 from turngate.gate.gate import Gate
 from turngate.gate.registry import find_tool
-from turngate.gate.requirement import plan_for
+from turngate.gate.requirement import plan_for, recall
 from turngate.policy.decisions import Forbidden, NeedsApproval, Skip
 from turngate.policy.permissions import Permissions
 
@@ -27,6 +27,10 @@ class Explanation(NamedTuple):
     """`session` or `saved`, if an earlier answer applies."""
     hooks: list[str]
     """The hook commands that could still block, rewrite or answer. They are not run."""
+    profile_source: str
+    """Like `source`, for the permission profile."""
+    reviewer: str
+    """Who would answer a question: `user` or `guardian`."""
 
     def to_dict(self) -> dict[str, Any]:
         return {**self._asdict(), "additional_permissions": self.additional_permissions.to_dict()}
@@ -39,10 +43,15 @@ def explain(gate: Gate, input: dict[str, Any]) -> Explanation:
         call.action = find_tool(call).prepare(input, call)
     except InputError as error:
         raise InputError(f"cannot explain this command: {error}") from None
-    plan, remembered = plan_for(call), gate.memory.recall(call)
+    plan, remembered = plan_for(call), recall(call)
     requirement = plan.requirement
-    if isinstance(requirement, NeedsApproval) and plan.is_answered_by(remembered):
-        requirement = Skip("an earlier answer covers it", requirement.source)
+    if reason := gate.ended_turns.get(turn.turn_id):
+        requirement = Forbidden(reason, gate.setting.origin_of("reviewer"))
+    elif isinstance(requirement, Skip) and gate.reviews_everything(turn):
+        requirement = NeedsApproval("the guardian reviews every call", gate.setting.origin_of("reviewer"))
+    elif isinstance(requirement, NeedsApproval) and plan.is_answered_by(remembered):
+        covered = Skip("an earlier answer covers it", requirement.source)
+        requirement = requirement if gate.reviews_everything(turn) else covered
     name, usual = {
         Skip: ("skip", f"the `{turn.approval.name}` policy lets it run unasked"),
         NeedsApproval: ("needs_approval", f"the `{turn.approval.name}` policy asks about it"),
@@ -51,7 +60,7 @@ def explain(gate: Gate, input: dict[str, Any]) -> Explanation:
     return Explanation(
         name,
         requirement.reason or usual,
-        requirement.source or gate.setting.origin_of_approval(),
+        requirement.source or gate.setting.origin_of("approval"),
         turn.approval.spelled(),
         turn.profile.name,
         turn.profile.mode if plan.sandboxed and turn.confined else "none",
@@ -59,4 +68,6 @@ def explain(gate: Gate, input: dict[str, Any]) -> Explanation:
         call.standing_grant() | plan.grant | (remembered.grant if remembered else Permissions()),
         remembered.by if remembered else None,
         [f"{hook.event}: {hook.command} ({hook.source})" for hook in settings.hooks],
+        gate.setting.origin_of("profile"),
+        "guardian" if gate.is_reviewed(turn) else "user",
     )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.events import Event, Listener
@@ -26,6 +27,12 @@ To a request of the kind `permissions` it may return `(decision, permissions)`, 
 """
 
 
+class Resolver(Protocol):
+    """Awaits what a user's callable returned, if it needs that, until the call is cancelled."""
+
+    def __call__(self, value: object, call: Call | None = None) -> object: ...
+
+
 class Call:
     """It keeps the turn that it started in, whatever happens to the session meanwhile."""
 
@@ -45,8 +52,7 @@ class Call:
         self.cancelled = False
         self.asking = False
         self.on_cancel: Callable[[], object] | None = None
-        self.resolve: Callable[[object], object] = gate.resolve
-        """Awaits what a user's callable returned, if it needs that."""
+        self.resolver: Resolver = gate.resolve
         self.attempt_notes: Sequence[str] = ()
         self.missing = NO_PERMISSIONS
         """The grant that would lift the last attempt's denials."""
@@ -54,7 +60,11 @@ class Call:
 
     def emit(self, event: Event) -> None:
         for listener in self.listeners:
-            listener(event)
+            if type(heard := listener(event)) is CoroutineType:
+                self.resolver(heard)
+
+    def resolve(self, value: object) -> object:
+        return self.resolver(value, self)
 
     def cancel(self) -> None:
         """From any thread. Whatever runs is ended, and nothing more starts."""
@@ -112,13 +122,16 @@ def user_approval(request: ApprovalRequest, answer: object) -> Approval:
         approval = user_approval(request, answer[0] if part else Decision.DECLINE)
         approval.permissions = part if approval.decision.accepts else None
         return approval
+    if not isinstance(answer, str):
+        fault = f"the answer must be a Decision or its string, not {type(answer).__name__}"
+        return Approval(request.approval_id, "user", Decision.DECLINE, fault)
     # A lasting yes that is not on offer still holds a yes to the next shorter span.
-    shorter = (Decision.ACCEPT_ALWAYS, Decision.ACCEPT_FOR_SESSION, Decision.ACCEPT)
+    shorter: tuple[str, ...] = (Decision.ACCEPT_ALWAYS, Decision.ACCEPT_FOR_SESSION, Decision.ACCEPT)
     if answer == Decision.ACCEPT_UNSANDBOXED and request.unsandboxed:
         answer = Decision.ACCEPT
     candidates = shorter[shorter.index(answer) :] if answer in shorter else (answer,)
     for decision in candidates:
         if decision in request.available_decisions:
-            return Approval(request.approval_id, "user", Decision(str(decision)))
-    fault = f"the answer {printable(repr(str(answer)))} is not among those offered"
+            return Approval(request.approval_id, "user", Decision(decision))
+    fault = f"the answer {printable(repr(str(answer)[:80]))} is not among those offered"
     return Approval(request.approval_id, "user", Decision.DECLINE, fault)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from turngate.config import places
 from turngate.config.settings import Settings
 from turngate.errors import ConfigError, TurngateError
-from turngate.gate.call import Approver, Call, user_approval
+from turngate.gate.call import Approver, Call, Resolver, user_approval
 from turngate.gate.events import HookRan, Listener
 from turngate.gate.jobs import Jobs
 from turngate.gate.machine import own_state_folders
@@ -20,7 +20,7 @@ from turngate.gate.registry import dispatch
 from turngate.gate.setting import Setting
 from turngate.gate.tool import Steps, Tool
 from turngate.policy.approval import Decision
-from turngate.policy.permissions import Permissions
+from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.policy.turn import Choices, Turn
 from turngate.sandbox.interface import Confinement
 
@@ -42,7 +42,7 @@ class Gate:
         tools: Mapping[str, Tool],
         *,
         approver: Approver | None,
-        resolve: Callable[[object], object],
+        resolve: Resolver,
         hook_callables: Mapping[str, Sequence[Callable[..., Any]]],
         guardian: Callable[[dict[str, Any]], object] | None,
         strict_review: bool,
@@ -86,7 +86,9 @@ class Gate:
     def start_turn(self, overrides: Choices, turn_id: str | None, transcript: Sequence[Any] | None) -> Turn:
         self._check_open()
         turn = self.setting.start_turn(overrides, turn_id, self._check_deciders)
-        self.transcript, self.refusals_in_a_row = transcript, 0
+        self.transcript, self.refusals_in_a_row, self.ended_turns = transcript, 0, {}
+        # A caller may use an id again, which must not bring back what an earlier turn was granted.
+        self.memory.grant_for_turn(turn._replace(turn_id=""), NO_PERMISSIONS)
         return turn
 
     def end_turn(self, turn: Turn, reason: str) -> None:
@@ -135,9 +137,12 @@ class Gate:
             call_id = self.new_call_id()
         elif not isinstance(call_id, str) or not call_id:
             raise ConfigError(f"call_id must be a string that is not empty, not {call_id!r}")
+        if on_event is not None and not callable(on_event):
+            raise ConfigError(f"on_event must be a function that takes an event, not {on_event!r}")
         call = Call(self, tool, input, call_id, approver or self.approver, on_event)
         if self._active.setdefault(call_id, call) is not call:
             raise TurngateError(f"a call with the id {call_id!r} is already running or waiting for its answer")
+        call.cancelled = call.cancelled or self.closed
         return call
 
     def run(self, call: Call) -> Result:
@@ -146,7 +151,7 @@ class Gate:
     def claim(self, approval_id: str, decision: object) -> Deferred:
         """Take a deferred question, so that it is answered once. A wrong answer leaves it open."""
         self._check_open()
-        deferred = self._deferred.get(approval_id)
+        deferred = self._deferred.get(approval_id) if isinstance(approval_id, str) else None
         if deferred and (fault := user_approval(deferred.request, decision).reason):
             raise ConfigError(f"{fault}: {', '.join(deferred.request.available_decisions)}")
         if deferred is None or self._deferred.pop(approval_id, None) is None:
@@ -160,13 +165,19 @@ class Gate:
         for call in self._active.copy().values():
             if call_id in (None, call.call_id):
                 call.cancel()
+        self.end_cancelled()
+
+    def end_cancelled(self) -> None:
+        """A deferred call has no thread of its own that would notice."""
         for approval_id, deferred in self._deferred.copy().items():
             if deferred.call.cancelled and self._deferred.pop(approval_id, None) is not None:
                 self.resume(deferred, Decision.CANCEL)
 
-    def send_signal(self, call_id: str, number: int) -> None:
+    def send_signal(self, call_id: str, number: int) -> bool:
         if (call := self._active.get(call_id)) and (execution := call.execution):
             execution.send_signal(number)
+            return True
+        return False
 
     def close(self, *, wait: bool = True) -> None:
         if self.closed:
@@ -186,7 +197,7 @@ class Gate:
         try:
             while True:
                 if approval and request and approval.decision == Decision.DEFER:
-                    return self._put_aside(Deferred(call, steps, request))
+                    break
                 request = steps.send(approval) if approval else next(steps)
                 approval = call.ask_user(request)
         except StopIteration:
@@ -196,6 +207,7 @@ class Gate:
             del self._active[call.call_id]
             steps.close()
             raise
+        return self._put_aside(Deferred(call, steps, request))
 
     def _put_aside(self, deferred: Deferred) -> Result:
         from dataclasses import replace
@@ -206,7 +218,11 @@ class Gate:
         if deferred.call.hook_call:
             # No PostToolUse hook has seen this output yet.
             pending.stdout = pending.stderr = ""
+        # Whoever resumes it may have another loop, or none.
+        deferred.call.resolver = self.resolve
         self._deferred[deferred.request.approval_id] = deferred
+        if deferred.call.cancelled and self._deferred.pop(deferred.request.approval_id, None) is not None:
+            return self.resume(deferred, Decision.CANCEL)
         return pending
 
     def _check_deciders(self, turn: Turn) -> None:

@@ -52,7 +52,14 @@ def with_real_paths(profile: Profile, roots: Sequence[str], machine: Machine) ->
     return profile._replace(entries=tuple(map(real, profile.entries)))
 
 
-def deny_entry(path: str, cwd: str) -> Entry:
+def deny_entries(path: str, cwd: str) -> list[Entry]:
+    """A name such as `app/[id]` reads as a pattern that does not match it, so what is there by that name counts too."""
+    entry = _deny_entry(path, cwd)
+    literal = os.path.normpath(os.path.join(cwd, os.path.expanduser(path)))
+    return [entry, Entry(literal, "deny")] if entry.glob and os.path.lexists(literal) else [entry]
+
+
+def _deny_entry(path: str, cwd: str) -> Entry:
     """A relative path is taken from the working folder, and a relative pattern from each workspace root."""
     if path.startswith(("/", "~/", ":workspace_roots/")) or path == "~":
         return Entry(path, "deny", is_pattern(path))

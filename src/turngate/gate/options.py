@@ -20,8 +20,33 @@ def strings(option: str, given: PathLike | Iterable[PathLike] | None) -> list[st
     return texts
 
 
+def file(option: str, given: PathLike | None) -> str | None:
+    if given is not None and not isinstance(given, str | os.PathLike):
+        raise ConfigError(f"{option} must be the path of a file, not {given!r}")
+    return None if given is None else strings(option, given)[0]
+
+
+def switch(option: str, given: object) -> bool:
+    """The string "false" would count as true."""
+    if given not in (True, False, None):
+        raise ConfigError(f"{option} must be True or False, not {given!r}")
+    return bool(given)
+
+
+def ports(option: str, given: Iterable[int]) -> list[int]:
+    numbers = list(given) if isinstance(given, Iterable) else [given]
+    for number in numbers:
+        if type(number) is not int or not 0 < number < 65536:
+            raise ConfigError(f"{option}: a port is a number from 1 to 65535, not {number!r}")
+    return sorted(set(numbers))
+
+
 def folders(option: str, given: Iterable[PathLike], base: str = "") -> tuple[str, ...]:
-    paths = tuple(os.path.realpath(os.path.join(base, os.path.expanduser(path))) for path in strings(option, given))
+    paths = tuple(os.path.join(base, os.path.expanduser(path)) for path in strings(option, given))
+    try:
+        paths = tuple(map(os.path.realpath, paths))
+    except FileNotFoundError:
+        raise ConfigError(f"{option} is relative to the current folder, which no longer exists") from None
     for path in paths:
         if not os.path.isdir(path):
             raise ConfigError(f"{option}: {path} {'is not a folder' if os.path.exists(path) else 'does not exist'}")

@@ -4,7 +4,7 @@ from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.events import ActionReady, AttemptStarted, Denied
 from turngate.gate.records import Approval, Attempt, Status
-from turngate.gate.requirement import Plan, plan_for
+from turngate.gate.requirement import Plan, plan_for, recall
 from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Decision
 from turngate.policy.decisions import Forbidden, NeedsApproval, may_retry
@@ -22,7 +22,7 @@ def orchestrate(call: Call, hook_question: str | None) -> Steps[None]:
         call.emit(ActionReady(call.call_id, action.kind, action.command, action.cwd or call.turn.cwd, action.changes))
 
     grant = call.standing_grant() | plan.grant
-    remembered = call.gate.memory.recall(call)
+    remembered = recall(call)
     if isinstance(plan.requirement, NeedsApproval) or remembered or call.gate.reviews_everything(call.turn):
         from turngate.gate.questions import ask_before_running
 
@@ -43,6 +43,8 @@ def _attempt_and_retry(call: Call, plan: Plan, grant: Permissions) -> Steps[None
     while not call.cancelled:
         attempt = SandboxAttempt(call, grant, sandboxed=sandboxed)
         outcome = yield from _run(call, attempt, is_retry=rounds_done > 0)
+        if call.cancelled and outcome.status == "completed" and outcome.exit_code:
+            break
         if outcome.status != "completed" or not (outcome.exit_code and outcome.refusals):
             return finish(call, outcome.status, outcome.reason)
         from turngate.gate.questions import ask_to_retry, retry_grant
@@ -56,7 +58,7 @@ def _attempt_and_retry(call: Call, plan: Plan, grant: Permissions) -> Steps[None
             return None
         if not approval.decision.accepts:
             return _refuse(call, approval, "denied")
-        sandboxed = approval.decision != Decision.ACCEPT_UNSANDBOXED and bool(missing)
+        sandboxed = approval.decision != Decision.ACCEPT_UNSANDBOXED
         grant, rounds_done = attempt.permissions | missing, rounds_done + 1
     return finish(call, "cancelled", "the call was cancelled")
 
@@ -71,7 +73,7 @@ def _run(call: Call, attempt: SandboxAttempt, *, is_retry: bool) -> Steps[Outcom
         Permissions(**attempt.permissions.to_dict()) if attempt.confinement else Permissions(),
     )
     result.attempts.append(record)
-    result.exit_code, result.stdout, result.stderr, result.denials = None, "", "", []
+    result.exit_code, result.stdout, result.stderr, result.truncated, result.denials = None, "", "", False, []
     if call.listeners:
         call.emit(AttemptStarted(call.call_id, record))
     running = call.action.run(attempt)

@@ -32,8 +32,6 @@ def ask_before_running(
 ) -> Steps[tuple[Approval | None, Permissions]]:
     """Gives the answer if it was no, and what an earlier answer adds to the first attempt."""
     recalled = remembered.grant if remembered else NO_PERMISSIONS
-    if recalled and refusal_of_grant(call, recalled):
-        remembered, recalled = None, NO_PERMISSIONS
     needed = plan.requirement if isinstance(plan.requirement, NeedsApproval) else None
     if not (needed or recalled or call.gate.reviews_everything(call.turn)):
         return None, NO_PERMISSIONS

@@ -1,5 +1,6 @@
 """The questions that the gate asks and the records that it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from turngate.policy.permissions import Permissions
 
 Status = Literal["completed", "denied", "declined", "forbidden", "timed_out", "cancelled", "failed", "pending"]
 RequestKind = Literal["command", "patch", "network", "permissions"]
+_MOST_DEPTH = 100
 
 
 @dataclass(slots=True)
@@ -119,7 +121,7 @@ class Result:
         return record
 
 
-def _plain(value: object) -> Any:
+def _plain(value: object, depth: int = _MOST_DEPTH) -> Any:
     """The value as JSON's own types, whatever a caller passed as input."""
     if isinstance(value, Decision):
         return value.value
@@ -129,9 +131,11 @@ def _plain(value: object) -> Any:
         return value._asdict()
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if not depth:
+        return "[nested too deeply]"
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return [_plain(item, depth - 1) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, depth - 1) for key, item in value.items()}
     to_dict = getattr(value, "to_dict", None)
     return to_dict() if to_dict else str(value)

@@ -17,7 +17,8 @@ def dispatch(call: Call) -> Steps[None]:
     try:
         yield from _run_tool(call)
     except TurngateError as error:
-        finish(call, "failed", str(error))
+        # Closing the session takes the sandbox from under a call that is just starting.
+        finish(call, "cancelled" if call.cancelled else "failed", str(error))
     except BaseException as error:
         # Listeners, the audit trail among them, hear of the end of every call that they heard start.
         crashed = isinstance(error, Exception)
@@ -52,6 +53,8 @@ def _run_tool(call: Call) -> Steps[None]:
     question = None
     if call.gate.has_hooks:
         block, question = _before_tool(call, tool)
+        if call.cancelled:
+            return finish(call, "cancelled", "the call was cancelled")
         if block:
             return finish(call, "forbidden", block)
     call.action = tool.prepare(call.result.input, call)

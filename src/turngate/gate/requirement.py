@@ -50,6 +50,12 @@ def plan_for(call: Call, hook_question: str | None = None) -> Plan:
     return plan
 
 
+def recall(call: Call) -> Remembered | None:
+    """The earlier answer that applies to this call, unless it gave what no answer may give now."""
+    remembered = call.gate.memory.recall(call)
+    return None if remembered and remembered.grant and refusal_of_grant(call, remembered.grant) else remembered
+
+
 def refusal_of_grant(call: Call, grant: Permissions) -> str | None:
     """Why no answer could give this, if none could."""
     if confinement := call.gate.confinement(call.turn, NO_PERMISSIONS):
@@ -74,5 +80,5 @@ def _with_escalation(call: Call, requirement: Skip | NeedsApproval) -> Plan:
         refusal = refusal_of_grant(call, action.permissions)
         return Plan(Forbidden(refusal)) if refusal else Plan(asked, grant=action.permissions)
     if bound:
-        return Plan(Forbidden(bound))
+        return Plan(Forbidden(bound, call.gate.settings.requirements.source))
     return Plan(asked, grant=ALL_BUT_THE_DENIED) if turn.profile.has_deny else Plan(asked, sandboxed=False)

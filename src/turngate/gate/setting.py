@@ -12,8 +12,8 @@ from typing import Any
 
 from turngate.config.load import load_settings
 from turngate.errors import ConfigError
-from turngate.gate.machine import cache_folders, deny_entry, describe_machine, own_state_folders, with_real_paths
-from turngate.gate.options import PathLike, folder, folders, strings
+from turngate.gate.machine import cache_folders, deny_entries, describe_machine, own_state_folders, with_real_paths
+from turngate.gate.options import PathLike, file, folder, folders, ports, strings, switch
 from turngate.policy.approval import ON_REQUEST, parse_approval
 from turngate.policy.environment import NO_UPDATE_CHECKS, UNATTENDED, command_environment
 from turngate.policy.filesystem import expand, project
@@ -53,10 +53,10 @@ class Setting:
         start = folder("cwd", cwd)
         self.settings = settings = load_settings(
             start,
-            config=None if config is None else os.fspath(config),
+            config=file("config", config),
             overrides=strings("config_overrides", config_overrides),
             rules=strings("rules", rules),
-            hooks=None if hooks is None else os.fspath(hooks),
+            hooks=file("hooks", hooks),
         )
         self.rules = NO_RULES
         if settings.rule_files:
@@ -70,16 +70,14 @@ class Setting:
         hosts = tuple(map(check_pattern, strings("allow_hosts", allow_hosts)))
         if refusal := settings.requirements.refuses_hosts(hosts):
             raise ConfigError(refusal)
-        if not all(type(port) is int and 0 < port < 65536 for port in publish_ports):
-            raise ConfigError(f"a port to publish is a number from 1 to 65535, unlike one of {publish_ports!r}")
         self._additions = Additions(
             folders("add_dirs", add_dirs),
-            tuple(deny_entry(path, start) for path in strings("deny", deny)),
+            tuple(entry for path in strings("deny", deny) for entry in deny_entries(path, start)),
             (*hosts, *self.rules.allow_hosts),
             self.rules.deny_hosts,
         )
-        self._allow_git = allow_git
-        self._published = Permissions(publish=sorted(publish_ports))
+        self._allow_git = switch("allow_git", allow_git)
+        self._published = Permissions(publish=ports("publish_ports", publish_ports))
         self._turn_numbers = count(1)
         self._confinements: dict[object, Confinement] = {}
         self._choices = Choices()
@@ -116,6 +114,8 @@ class Setting:
         self, overrides: Choices, turn_id: str | None = None, check: Callable[[Turn], None] | None = None
     ) -> Turn:
         """Overrides stay for later turns. If they are refused, nothing changes."""
+        if turn_id is not None and not (isinstance(turn_id, str) and turn_id):
+            raise ConfigError(f"turn_id must be a string that is not empty, not {turn_id!r}")
         choices = self._choices.merged(overrides)
         turn = self.turn_for(choices, turn_id or f"t{next(self._turn_numbers)}")
         if check:
@@ -154,8 +154,9 @@ class Setting:
         confinement = self.confinement(turn, self.standing_grant(turn))
         return self.sandbox.start(confinement, command._replace(limits=self.limits, explain=False), on_output=on_output)
 
-    def origin_of_approval(self) -> str:
-        return "option" if self._choices.approval else self.settings.origins.get("approval", "default")
+    def origin_of(self, choice: str) -> str:
+        """Who chose the `approval`, `profile` or `reviewer`: a `file:line`, `option` or `default`."""
+        return "option" if getattr(self._choices, choice) else self.settings.origins.get(choice, "default")
 
     def standing_grant(self, turn: Turn) -> Permissions:
         """What the session's options grant."""

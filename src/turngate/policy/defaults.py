@@ -1,6 +1,6 @@
 """The well-known places that every managed profile treats specially."""
 
-PROTECTED_NAMES = (".git", ".turngate", ".codex", ".claude", ".agents", ".aws")
+PROTECTED_NAMES = (".git", ".turngate", ".codex", ".claude", ".gemini", ".agents", ".mcp.json", ".aws")
 """Read-only directly inside a writable root: history, and what configures the agent itself."""
 
 HOME_CREDENTIALS = (

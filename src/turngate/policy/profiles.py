@@ -6,6 +6,7 @@ from turngate.errors import ConfigError, choose_from
 
 EntryAccess = Literal["read", "write", "deny"]
 SPECIAL_PATHS = (":root", ":minimal", ":workspace_roots", ":tmpdir", ":slash_tmp")
+_SPECIAL_SPELLINGS = (*SPECIAL_PATHS, ":project_roots")
 SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access", "external-sandbox")
 
 
@@ -82,6 +83,23 @@ def profile_for_mode(mode: object, options: WorkspaceWrite) -> Profile:
         if profile.mode == mode:
             return profile
     raise ConfigError(choose_from("sandbox mode", mode, SANDBOX_MODES))
+
+
+def checked_profile(profile: Profile) -> Profile:
+    """For one that a caller built. A misspelt `kind` or `access` must not pass for something laxer."""
+    if profile.kind not in ("managed", "disabled", "external"):
+        raise ConfigError(choose_from("kind of profile", profile.kind, ("managed", "disabled", "external")))
+    entries = tuple(Entry(*entry) for entry in profile.entries)
+    for entry in entries:
+        if entry.access not in ("read", "write", "deny"):
+            raise ConfigError(choose_from("access", entry.access, ("read", "write", "deny")))
+        if entry.glob and entry.access != "deny":
+            raise ConfigError(f"only `deny` takes a pattern, unlike {entry.access} {entry.path!r}")
+    for path in (*(entry.path for entry in entries), *profile.workspace_roots):
+        if not (isinstance(path, str) and path and path.partition("/")[0] in ("", "~", *_SPECIAL_SPELLINGS)):
+            raise ConfigError(f"{path!r} must be a string that starts with /, ~/ or one of {', '.join(SPECIAL_PATHS)}")
+    network = profile.network._replace(allow=tuple(profile.network.allow), deny=tuple(profile.network.deny))
+    return profile._replace(entries=entries, network=network, workspace_roots=tuple(profile.workspace_roots))
 
 
 def is_pattern(path: str) -> bool:

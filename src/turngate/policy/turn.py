@@ -11,6 +11,7 @@ from turngate.policy.profiles import (
     Entry,
     Profile,
     WorkspaceWrite,
+    checked_profile,
     profile_for_mode,
     workspace_profile,
 )
@@ -63,8 +64,10 @@ def choose_profile(
         raise ConfigError("`sandbox` and `permissions` cannot be given together: each names the whole profile")
     if sandbox is not None:
         return profile_for_mode(sandbox, options)
-    if permissions is None or isinstance(permissions, Profile):
-        return permissions
+    if permissions is None:
+        return None
+    if isinstance(permissions, Profile):
+        return checked_profile(permissions)
     if not isinstance(permissions, str) or permissions not in profiles:
         raise ConfigError(choose_from("permission profile", permissions, list(profiles)))
     return profiles[permissions]

@@ -133,10 +133,12 @@ class CommandAction(Action):
             raise InputError("`with_additional_permissions` needs `additional_permissions` that name something")
         if self.unsandboxed and self.permissions:
             raise InputError("`require_escalated` and `additional_permissions` cannot be given together")
+        if self.permissions and self.call.standing_grant().covers(self.permissions):
+            self.permissions = NO_PERMISSIONS
 
 
 def _workdir(input: Mapping[str, Any], cwd: str) -> str:
-    if not (workdir := input.get("workdir")):
+    if (workdir := input.get("workdir")) in (None, ""):
         return cwd
     # Whether it exists is for the sandbox to find out, as only that sees the session's own /tmp.
     return os.path.normpath(os.path.join(cwd, os.path.expanduser(system_text("`workdir`", workdir))))

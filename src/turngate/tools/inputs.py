@@ -63,6 +63,8 @@ def seconds(input: Mapping[str, Any], key: str) -> float | None:
     value = input.get(key)
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise InputError(f"`{key}` must be a number of milliseconds, not {type(value).__name__}")
+    if not value > 0:
         raise InputError(f"`{key}` must be a number of milliseconds above zero, not {value!r}")
     return min(value, 1 << 53) / 1000
