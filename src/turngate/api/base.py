@@ -179,7 +179,15 @@ class BaseSession:
 
     def send_signal(self, call_id: str, number: int) -> bool:
         """Signal the process group of a call's command, as a terminal would. False if none is running."""
-        return self._gate.send_signal(call_id, number)
+        if execution := self._gate.execution_of(call_id):
+            execution.send_signal(number)
+        return execution is not None
+
+    def resize(self, call_id: str, rows: int, columns: int) -> bool:
+        """Resize the terminal of a call's command, if it has one. False if none is running."""
+        if execution := self._gate.execution_of(call_id):
+            execution.resize(rows, columns)
+        return execution is not None
 
     def start_command(
         self, command: Command, *, on_output: OutputListener | None = None, **overrides: Any

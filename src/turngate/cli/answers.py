@@ -5,7 +5,7 @@ import json
 import shlex
 
 from turngate import forget_answers, saved_answers
-from turngate.cli.question_text import describe_grant
+from turngate.gate.question_text import describe_grant
 from turngate.text import printable
 
 

@@ -29,7 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
     rows = {
         "Decided by": [explanation.source],
         "Approval": [policy if isinstance(policy, str) else json.dumps(policy)],
+        "Answered by": [f"the {explanation.reviewer}"] if explanation.requirement == "needs_approval" else [],
         "Sandbox": [f"{explanation.sandbox} ({explanation.permission_profile})"],
+        "Chosen by": [explanation.profile_source],
         "Roots": explanation.workspace_roots,
         "Granted": describe_grant(explanation.additional_permissions),
         "Hooks": explanation.hooks,
@@ -37,5 +39,5 @@ def run(arguments: argparse.Namespace) -> int:
     print(printable(f"{_VERDICTS[explanation.requirement]}: {explanation.reason}"))
     for label, texts in rows.items():
         for index, text in enumerate(texts):
-            print(f"  {'' if index else label:<12}{printable(text)}")
+            print(f"  {'' if index else label:<13}{printable(text)}")
     return 0

@@ -5,6 +5,7 @@ import sys
 
 from turngate.errors import TurngateError
 
+TIMED_OUT = 124
 COULD_NOT_DO_ITS_JOB = 125
 
 # Name: module, and one line of help.
@@ -30,22 +31,38 @@ def main() -> int:
     words = _with_subcommand_first(sys.argv[1:])
     name = next((name for name in COMMANDS if words[: name.count(" ") + 1] == name.split()), None)
     try:
-        return _run(name, words[name.count(" ") + 1 :]) if name else _without_subcommand(words)
+        status = _run(name, words[name.count(" ") + 1 :]) if name else _without_subcommand(words)
+        if sys.stdout and not sys.stdout.closed:
+            sys.stdout.flush()
     except TurngateError as error:
         complain(str(error))
         return COULD_NOT_DO_ITS_JOB
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the interpreter would complain while flushing at exit.
+        _drop(1)
         return 141
+    except OSError as error:
+        _drop(1)
+        complain(str(error))
+        return COULD_NOT_DO_ITS_JOB
+    return status
 
 
 def complain(message: str) -> None:
     from turngate.text import printable
 
-    if sys.stderr:
-        print("turngate:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    try:
+        if sys.stderr:
+            # Indented, so that a line break in a path or a hook's reason cannot start a message of its own.
+            print("turngate:", "\n  ".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    except OSError:  # With nowhere to say it, the exit status still has to be right.
+        _drop(2)
+
+
+def _drop(stream: int) -> None:
+    """Or the interpreter would fail again while flushing it at exit, and change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
 def _run(name: str, words: list[str]) -> int:

@@ -1,9 +1,15 @@
 """How a result ends a one-shot command."""
 
 from turngate import Result
-from turngate.cli.main import COULD_NOT_DO_ITS_JOB, complain
+from turngate.cli.main import COULD_NOT_DO_ITS_JOB, TIMED_OUT, complain
 
-_STATUSES = {"timed_out": 124, "failed": COULD_NOT_DO_ITS_JOB, "forbidden": 126, "declined": 126, "cancelled": 130}
+_STATUSES = {
+    "timed_out": TIMED_OUT,
+    "failed": COULD_NOT_DO_ITS_JOB,
+    "forbidden": 126,
+    "declined": 126,
+    "cancelled": 130,
+}
 
 
 def exit_status(result: Result) -> int:
@@ -23,6 +29,7 @@ def report(result: Result, *, as_json: bool) -> None:
         for denial in result.denials:
             complain(f"blocked: {describe_denial(denial)}")
     if result.reason:
-        complain(result.reason if result.status in ("completed", "denied") else f"{result.status}: {result.reason}")
+        status = result.status.replace("_", " ")
+        complain(result.reason if result.status in ("completed", "denied") else f"{status}: {result.reason}")
     for note in result.notes if result.status != "denied" else ():
         complain(note)

@@ -1,16 +1,18 @@
 """A question laid out for a person to judge at a glance. Nothing that a model wrote can act on the terminal."""
 
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from turngate import ApprovalRequest, Decision, describe_decision
-from turngate.gate.question_text import describe_grant as describe_grant
 from turngate.gate.question_text import headline, rows
 from turngate.text import printable
 
-_LABEL_WIDTH = 11
+_LABEL_WIDTH = 12
 _BOLD, _RED, _YELLOW, _GREEN, _PLAIN = "\x1b[1m", "\x1b[31m", "\x1b[33m", "\x1b[32m", "\x1b[0m"
 _STYLES = {"plain": "", "subject": _BOLD, "blocked": _YELLOW, "granted": _GREEN, "danger": _RED}
-_LINES_THAT_FIT_A_SCREEN = 12
+_NARROWEST = 10
 _ANSWERS = {
     "yes": Decision.ACCEPT,
     "always": Decision.ACCEPT_ALWAYS,
@@ -35,9 +37,17 @@ def choices_for(request: ApprovalRequest) -> list[Choice]:
     ]
 
 
-def question_lines(request: ApprovalRequest, choices: list[Choice], *, width: int, colour: bool) -> list[str]:
+def question_lines(
+    request: ApprovalRequest, choices: list[Choice], *, width: int, colour: bool, height: int = 24
+) -> list[str]:
     def paint(style: str, text: str) -> str:
         return f"{style}{text}{_PLAIN}" if colour and style else text
+
+    def block(label: str, indent: int, style: str, texts: Sequence[str]) -> list[str]:
+        # Wrapped here, so that no text can start at the margin and pass for one of the labels.
+        room = max(_NARROWEST, width - indent - 3)
+        parts = [part for text in texts for part in _wrapped(printable(text), room)]
+        return [f"  {' ' * indent if index else label}{paint(style, part)}" for index, part in enumerate(parts)]
 
     lines = [paint(_BOLD, f"turngate: {printable(headline(request))}")]
     if request.changes:
@@ -45,14 +55,25 @@ def question_lines(request: ApprovalRequest, choices: list[Choice], *, width: in
 
         lines += render_changes(request.changes, colour=colour)
     for label, tone, texts in rows(request):
-        style = _STYLES[tone]
-        # Wrapped here, so that no text can start at the margin and pass for one of the labels.
-        room = max(20, width - _LABEL_WIDTH - 3)
-        parts = [
-            text[start : start + room] for text in map(printable, texts) for start in range(0, len(text) or 1, room)
-        ]
-        lines += [f"  {'' if index else label:<{_LABEL_WIDTH}}{paint(style, part)}" for index, part in enumerate(parts)]
-        if label in ("Command", "Variables", "Input") and len(parts) > _LINES_THAT_FIT_A_SCREEN:
-            what = "the variables have" if label == "Variables" else f"the {label.lower()} has"
-            lines.append(f"  {'':<{_LABEL_WIDTH}}{paint(_RED, f'({what} {len(parts)} lines: scroll up for all)')}")
-    return [*lines, "", *(f"  {paint(_BOLD, choice.key)}  {choice.meaning}" for choice in choices)]
+        lines += block(label.ljust(_LABEL_WIDTH), _LABEL_WIDTH, _STYLES[tone], texts)
+    menu = [line for choice in choices for line in block(f"{paint(_BOLD, choice.key)}  ", 3, "", [choice.meaning])]
+    # Padding could push the part that matters off the screen, and leave a harmless end in sight.
+    if len(lines) + len(menu) + 2 > height:
+        lines.append(paint(_RED, f"  This question has {len(lines)} lines: scroll up to see all of it."))
+    return [*lines, "", *menu]
+
+
+def _wrapped(text: str, room: int) -> Iterator[str]:
+    """Counts columns and drops no space, unlike `textwrap`. It breaks after a space if the word then fits whole."""
+    line, used = "", 0
+    for word in re.findall(r"[^ ]+ ?| ", text):
+        widths = [2 if east_asian_width(char) in ("W", "F") else 1 for char in word]
+        if used + sum(widths) > room >= sum(widths):
+            yield line
+            line, used = "", 0
+        for char, columns in zip(word, widths, strict=True):
+            if used + columns > room:
+                yield line
+                line, used = "", 0
+            line, used = line + char, used + columns
+    yield line

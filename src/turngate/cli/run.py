@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 
-from turngate import ApprovalRequest, Decision, Event, OutputReceived, Session, ShellTool, Terminal
+from turngate import ApprovalRequest, AttemptStarted, Decision, Event, OutputReceived, Result, Session, ShellTool
+from turngate.cli.console import Console
 from turngate.cli.main import complain
 from turngate.cli.outcome import exit_status, report
 from turngate.cli.policy_options import add_policy_arguments, session_options
 from turngate.cli.signals import Forwarder
-from turngate.cli.streams import DESCRIPTORS, own_input, write_all
+
+_CALL_ID = "c1"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,42 +35,65 @@ class _Run:
     def __init__(self, session: Session, arguments: argparse.Namespace) -> None:
         self._session = session
         self._arguments = arguments
-        self._call_id = "c1"
-        self._streamed = False
-        self._forwarder = Forwarder(lambda number: session.send_signal(self._call_id, number), session.cancel)
-        stdin = own_input(replay=True)
-        # The user's terminal goes on editing and echoing lines. The command still sees a terminal, not a pipe.
-        terminal = Terminal(streams=(0,), echo=False) if stdin and os.isatty(0) else None
-        session.register_tool(ShellTool(timeout=arguments.timeout, stdin=stdin, terminal=terminal), replace=True)
+        self._is_live = session.streams_output and not arguments.json
+        self._may_be_resized = False
+        self._console = Console(shows_output=self._is_live, replay=session.turn.approval.may_ask("sandbox_approval"))
+        self._forwarder = Forwarder(
+            lambda number: session.send_signal(_CALL_ID, number), session.cancel, self._console.suspended
+        )
+        signal.signal(signal.SIGWINCH, lambda *_: self._resize())
+        fields = self._console.command_fields()
+        # Output that waits for a hook is printed from the record, and the command line has no limit.
+        fields |= {} if self._is_live or arguments.json else {"output_cap": None}
+        session.register_tool(ShellTool(timeout=arguments.timeout, **fields), replace=True)
 
     def carry_out(self) -> int:
-        as_json = self._arguments.json
-        result = self._session.shell(
-            self._arguments.command,
-            call_id=self._call_id,
-            approver=self._ask if any(map(os.isatty, (0, 1, 2))) else None,
-            on_event=None if as_json else self._show,
-        )
-        if not (as_json or self._streamed):
-            write_all(1, result.stdout.encode(sys.getfilesystemencoding(), "replace"))
-            write_all(2, result.stderr.encode(sys.getfilesystemencoding(), "replace"))
-        report(result, as_json=as_json)
-        if result.status == "cancelled" and self._forwarder.received:
-            return 128 + self._forwarder.received
+        with self._console:
+            result = self._session.shell(
+                self._arguments.command,
+                call_id=_CALL_ID,
+                approver=self._ask if any(map(os.isatty, (0, 1, 2))) else None,
+                on_event=self._hear,
+            )
+        if (result.exit_code or 0) > 128 or result.status == "timed_out":
+            self._console.tidy_screen()
+        if not (self._is_live or self._arguments.json):
+            self._show_withheld(result)
+        self._console.check_output()
+        if result.status == "cancelled" and (number := self._forwarder.received):
+            # Like any program, it says nothing about a reader that has gone.
+            if number != signal.SIGPIPE:
+                report(result, as_json=self._arguments.json)
+            return 128 + number
+        report(result, as_json=self._arguments.json)
         return exit_status(result)
 
-    def _show(self, event: Event) -> None:
+    def _hear(self, event: Event) -> None:
         if isinstance(event, OutputReceived):
-            self._streamed = True
-            if not write_all(DESCRIPTORS[event.stream], event.data):
-                self._session.send_signal(self._call_id, signal.SIGPIPE)
+            if self._may_be_resized:
+                self._resize()
+            if self._is_live and not self._console.show(event.stream, event.data):
+                self._forwarder.lose_reader()
+        elif isinstance(event, AttemptStarted) and self._forwarder.received:
+            self._session.cancel()
+
+    def _show_withheld(self, result: Result) -> None:
+        for stream, text in (("stdout", result.stdout), ("stderr", result.stderr)):
+            self._console.show(stream, text.encode(sys.getfilesystemencoding(), "replace"))
+
+    def _resize(self) -> None:
+        """The window may change during a question, when there is no command to tell."""
+        self._may_be_resized = not self._session.resize(_CALL_ID, *self._console.size())
 
     def _ask(self, request: ApprovalRequest) -> Decision:
         from turngate.cli.prompt import ask_on_terminal
 
         try:
             self._forwarder.interruptible = True
-            return Decision.CANCEL if self._forwarder.received else ask_on_terminal(request)
+            if self._forwarder.received:
+                return Decision.CANCEL
+            with self._console.asking():
+                return ask_on_terminal(request)
         except KeyboardInterrupt:
             return Decision.CANCEL
         finally:

@@ -1,18 +1,16 @@
 """`turngate sandbox`: one attempt, with no hooks, rules or questions."""
 
 import argparse
-import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 
+from turngate.cli.console import Console
+from turngate.cli.main import TIMED_OUT, complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
 from turngate.cli.signals import Forwarder
-from turngate.cli.streams import DESCRIPTORS, is_foreground, own_input, write_all
 from turngate.gate.setting import Setting
-from turngate.sandbox.interface import Command, Terminal
-
-TIMED_OUT = 124
+from turngate.policy.limits import describe_hit
+from turngate.sandbox.execution import Execution
+from turngate.sandbox.interface import Command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,59 +18,56 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    on_terminal = tuple(stream for stream in (0, 1, 2) if os.isatty(stream))
-    # Only with both ends can it have every key. In `turngate sandbox ... | less`, the pager needs them.
-    takes_over = on_terminal[:2] == (0, 1) and is_foreground(0)
-    setting = Setting(**session_options(arguments), private_tmp=False, attended=takes_over)
-    command = Command(
-        arguments.command,
-        setting.turn.cwd,
-        stdin=own_input(replay=False),
-        timeout=arguments.timeout,
-        output_cap=0,
-        merge_streams=os.path.samestat(os.fstat(1), os.fstat(2)),
-        # A terminal of its own, relayed: nothing that it does to that one outlasts it or reaches the user's shell.
-        terminal=Terminal(*_size(on_terminal[0]), on_terminal, echo=takes_over) if on_terminal else None,
-    )
+    console = Console(passes_signal_keys=True)
+    setting = Setting(**session_options(arguments), private_tmp=False, attended=console.takes_over)
     try:
-        with _raw_keyboard(takes_over):
-            return _relay(setting, command)
+        for notice in setting.settings.notices:
+            complain(notice)
+        fields = console.command_fields()
+        command = Command(arguments.command, setting.turn.cwd, timeout=arguments.timeout, output_cap=0, **fields)
+        return _Relay(console).carry_out(setting, command)
     finally:
         setting.sandbox.close(wait=False)
 
 
-def _relay(setting: Setting, command: Command) -> int:
-    def show(stream: str, data: bytes) -> None:
-        if not write_all(DESCRIPTORS[stream], data):
-            execution.send_signal(signal.SIGPIPE)
+class _Relay:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._execution: Execution | None = None
+        self._forwarder = Forwarder(self._send, self._end, console.suspended)
 
-    execution = setting.start_command(command, setting.turn, show)
-    forwarder = Forwarder(execution.send_signal, execution.terminate)
-    if terminal := command.terminal:
-        signal.signal(signal.SIGWINCH, lambda *_: execution.resize(*_size(terminal.streams[0])))
-    execution.wait()
-    if execution.ended_by:
-        return 128 + forwarder.received if forwarder.received else TIMED_OUT
-    return execution.exit_code or 0
+    def carry_out(self, setting: Setting, command: Command) -> int:
+        with self._console:
+            execution = self._execution = setting.start_command(command, setting.turn, self._show)
+            if self._forwarder.received:
+                execution.terminate()
+            signal.signal(signal.SIGWINCH, lambda *_: execution.resize(*self._console.size()))
+            execution.wait()
+        if execution.ended_by or (execution.exit_code or 0) > 128:
+            self._console.tidy_screen()
+        self._console.check_output()
+        return self._exit_status(execution)
 
+    def _exit_status(self, execution: Execution) -> int:
+        for path in execution.appeared:
+            complain(f"{path} appeared while it ran, and that name is protected")
+        if execution.limit:
+            complain(describe_hit(execution.limit, execution.command.limits))
+        if execution.ended_by == "timeout":
+            complain(f"it ran longer than {execution.command.timeout:g} seconds and was ended")
+            return TIMED_OUT
+        if execution.ended_by and self._forwarder.received:
+            return 128 + self._forwarder.received
+        return execution.exit_code or 0
 
-def _size(terminal: int) -> tuple[int, int]:
-    columns, rows = os.get_terminal_size(terminal)
-    return rows or 24, columns or 80
+    def _show(self, stream: str, data: bytes) -> None:
+        if not self._console.show(stream, data):
+            self._forwarder.lose_reader()
 
+    def _send(self, number: int) -> None:
+        if self._execution:
+            self._execution.send_signal(number)
 
-@contextmanager
-def _raw_keyboard(wanted: bool) -> Iterator[None]:
-    if not wanted:
-        yield
-        return
-    import termios
-    import tty
-
-    modes = termios.tcgetattr(0)
-    tty.setraw(0, termios.TCSANOW)
-    try:
-        yield
-    finally:
-        # Flushing drops what the terminal typed in reply to the command's escape sequences.
-        termios.tcsetattr(0, termios.TCSAFLUSH, modes)
+    def _end(self) -> None:
+        if self._execution:
+            self._execution.terminate()

@@ -1,19 +1,13 @@
-"""Joins a command to this process's standard streams."""
+"""This process's standard streams, as descriptors."""
 
 import os
 import select
-import stat
-
-from turngate.sandbox.streams import Feed
 
 DESCRIPTORS = {"stdout": 1, "stderr": 2}
 
 
-def own_input(*, replay: bool) -> Feed | None:
-    """Relayed, not handed over: through a descriptor of the host's, a command could change its file."""
-    if stat.S_ISCHR(os.fstat(0).st_mode) and os.path.samestat(os.fstat(0), os.stat(os.devnull)):
-        return None
-    return None if os.isatty(0) and not is_foreground(0) else Feed(0, replay=replay)
+def is_null(descriptor: int) -> bool:
+    return os.path.samestat(os.fstat(descriptor), os.stat(os.devnull))
 
 
 def is_foreground(terminal: int) -> bool:
@@ -23,14 +17,32 @@ def is_foreground(terminal: int) -> bool:
         return True
 
 
-def write_all(descriptor: int, data: bytes) -> bool:
-    """False if nobody is reading any more."""
+def terminal_size(terminal: int) -> tuple[int, int]:
+    """Rows and columns."""
+    try:
+        columns, rows = os.get_terminal_size(terminal)
+    except OSError:  # It has hung up.
+        columns = rows = 0
+    return rows or 24, columns or 80
+
+
+def is_readable(descriptor: int, patience: float | None = 0) -> bool:
+    return bool(select.select([descriptor], [], [], patience)[0])
+
+
+def write_fully(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         try:
             rest = rest[os.write(descriptor, rest) :]
         except BlockingIOError:
             select.select([], [descriptor], [])
-        except OSError:
-            return False
+
+
+def write_all(descriptor: int, data: bytes) -> bool:
+    """False if nobody is reading any more."""
+    try:
+        write_fully(descriptor, data)
+    except OSError:
+        return False
     return True

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from turngate.gate.events import OutputReceived
 from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category
+from turngate.policy.limits import describe_hit
 from turngate.policy.permissions import Permissions
 from turngate.sandbox.execution import Execution, Output
 from turngate.sandbox.interface import Command
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from turngate.sandbox.survey import Survey
 
 DEFAULT_TIMEOUT = 600.0
-_LIMIT_NAMES = {"memory_bytes": "memory", "processes": "process", "cpu_seconds": "CPU time", "file_bytes": "file size"}
 
 
 class SandboxAttempt:
@@ -110,7 +110,7 @@ class SandboxAttempt:
         if execution.ended_by:
             return outcome._replace(status="cancelled", reason="the call was cancelled")
         if limit := execution.limit:
-            reason = f"it hit the {_LIMIT_NAMES[limit]} cap ({limit} = {getattr(execution.command.limits, limit)})"
+            reason = describe_hit(limit, execution.command.limits)
             outcome = outcome._replace(reason=reason, data={"limit": limit})
         notes = [f"{path} appeared while it ran. That name is protected: tell the user." for path in execution.appeared]
         if execution.leftovers and not execution.command.keep_background:

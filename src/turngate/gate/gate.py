@@ -20,8 +20,9 @@ from turngate.gate.registry import dispatch
 from turngate.gate.setting import Setting
 from turngate.gate.tool import Steps, Tool
 from turngate.policy.approval import Decision
-from turngate.policy.permissions import NO_PERMISSIONS, Permissions
+from turngate.policy.permissions import Permissions
 from turngate.policy.turn import Choices, Turn
+from turngate.sandbox.execution import Execution
 from turngate.sandbox.interface import Confinement
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Gate:
         turn = self.setting.start_turn(overrides, turn_id, self._check_deciders)
         self.transcript, self.refusals_in_a_row, self.ended_turns = transcript, 0, {}
         # A caller may use an id again, which must not bring back what an earlier turn was granted.
-        self.memory.grant_for_turn(turn._replace(turn_id=""), NO_PERMISSIONS)
+        self.memory.forget_turn()
         return turn
 
     def end_turn(self, turn: Turn, reason: str) -> None:
@@ -173,11 +174,9 @@ class Gate:
             if deferred.call.cancelled and self._deferred.pop(approval_id, None) is not None:
                 self.resume(deferred, Decision.CANCEL)
 
-    def send_signal(self, call_id: str, number: int) -> bool:
-        if (call := self._active.get(call_id)) and (execution := call.execution):
-            execution.send_signal(number)
-            return True
-        return False
+    def execution_of(self, call_id: str) -> Execution | None:
+        call = self._active.get(call_id)
+        return call.execution if call else None
 
     def close(self, *, wait: bool = True) -> None:
         if self.closed:

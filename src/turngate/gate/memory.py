@@ -101,6 +101,10 @@ class Memory:
             with self._lock:
                 self._bound.setdefault(turn.policy, _Bound()).for_all_calls |= grant
 
+    def forget_turn(self) -> None:
+        with self._lock:
+            self._for_turn = ("", NO_PERMISSIONS)
+
     def grant_for_turn(self, turn: Turn, grant: Permissions) -> None:
         with self._lock:
             turn_id, earlier = self._for_turn

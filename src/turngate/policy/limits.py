@@ -12,6 +12,13 @@ class Limits(NamedTuple):
     file_bytes: int | None = None
 
 
+_NAMES = {"memory_bytes": "memory", "processes": "process", "cpu_seconds": "CPU time", "file_bytes": "file size"}
+
+
+def describe_hit(limit: str, limits: Limits) -> str:
+    return f"it hit the {_NAMES[limit]} cap ({limit} = {getattr(limits, limit)})"
+
+
 def parse_limits(given: object, base: Limits) -> Limits:
     """A mapping changes only the caps that it names; None in it lifts one."""
     if given is None:
