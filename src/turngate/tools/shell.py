@@ -11,6 +11,7 @@ from turngate.gate.tool import Action, Outcome, Steps, Tool
 from turngate.sandbox.streams import Feed
 from turngate.tools.command import COMMAND_PROPERTIES, CommandAction
 from turngate.tools.inputs import check_keys, seconds, system_text, system_texts
+from turngate.tools.patch.tool import intercept_patch
 
 _PROPERTIES = {
     "command": {"type": "string", "description": "The bash script to run."},
@@ -36,7 +37,8 @@ class ShellTool(Tool):
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         check_keys(input, _PROPERTIES)
-        return ShellAction(read_command(input), input, call, self._defaults)
+        command = read_command(input)
+        return intercept_patch(command, input, call) or ShellAction(command, input, call, self._defaults)
 
     def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
         import shlex

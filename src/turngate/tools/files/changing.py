@@ -1,0 +1,147 @@
+"""What a patch and a file write share: the decision by path, the grant, and how the change is carried out."""
+
+import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from threading import Condition
+from typing import Any
+
+from turngate.gate.attempt import SandboxAttempt
+from turngate.gate.call import Call
+from turngate.gate.tool import Action, Outcome
+from turngate.policy import operations
+from turngate.policy.access import DENY
+from turngate.policy.decisions import Forbidden, Requirement, file_change_requirement
+from turngate.policy.denials import Refusal
+from turngate.policy.grants import Surroundings, is_broad, path_to_write, smallest_grant
+from turngate.policy.paths import lineage, parent
+from turngate.policy.permissions import NO_PERMISSIONS
+from turngate.text import printable
+from turngate.tools.files.access import Failure, Seen, explain
+
+_claimed: set[str] = set()
+_claims_changed = Condition()
+
+
+class FileChangeAction(Action):
+    """A subclass looks at its files in `self.preview`, calls `will_touch`, and writes the two methods below it."""
+
+    kind = "patch"
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.preview = call.preview()
+        self._paths: list[str] = []
+        self._hidden_stamps: dict[str, object] = {}
+        self._refusal: str | None = None
+
+    def is_hidden(self, path: str) -> bool:
+        return bool(self.preview.survey and not self.preview.survey.table.can_read(path))
+
+    def will_touch(self, written: Mapping[str, Seen], read: Sequence[str] = ()) -> None:
+        """Works out what to ask for. `written` has every path that is created, changed or removed."""
+        self._paths = [*written, *filter(self.is_hidden, read)]
+        self._hidden_stamps = {path: _stamp_on_host(path) for path in self._paths if self.is_hidden(path)}
+        if (survey := self.preview.survey) is None:
+            return
+        table, gate = survey.table, self.call.gate
+        needs = [self._need(path, seen) for path, seen in written.items() if not table.can_write(path)]
+        needs += [Refusal(operations.READ, path) for path in read if self.is_hidden(path)]
+        if not needs:
+            return
+        roots = self.preview.workspace_roots
+        place = Surroundings(table, gate.machine.home, roots, survey.git_folders, gate.own_folders)
+        for path in self._paths:
+            if table.access(path) == DENY:
+                self._refusal = f"{printable(path)} is denied by the user's configuration, which no grant lifts"
+                return
+        for operation, path, *_ in needs:
+            if operation != operations.READ and not path_to_write(operation, path, place, NO_PERMISSIONS):
+                self._refusal = f"{printable(path)} is in a place that no grant opens"
+                return
+        # A command is offered a short list at a time, but a change that is all or nothing needs the whole.
+        while more := smallest_grant(needs, place, self.permissions):
+            self.permissions |= more
+            granted = {*more.write, *more.read}
+            needs = [need for need in needs if granted.isdisjoint(lineage(need.target)) or need.target in table.rules]
+        if writes := sorted(self.permissions.write):
+            common = os.path.commonpath(writes)
+            self.grant_root = writes[0] if is_broad(common, place) else common
+
+    def describe_changes(self) -> dict[str, dict[str, Any]]:
+        raise NotImplementedError
+
+    def carry_out(self, attempt: SandboxAttempt) -> Outcome:
+        raise NotImplementedError
+
+    @cached_property
+    def changes(self) -> dict[str, dict[str, Any]]:  # type: ignore[override]
+        """Only a question or a listener needs the diffs."""
+        return self.describe_changes()
+
+    @property
+    def was_reviewed(self) -> bool:
+        """Whether someone has judged the change against the files as they were."""
+        return any(approval.by not in ("session", "saved") for approval in self.call.result.approvals)
+
+    def requirement(self) -> Requirement:
+        if self._refusal:
+            return Forbidden(self._refusal)
+        return file_change_requirement(self.call.turn.approval, writable=not self.permissions)
+
+    def approval_keys(self) -> Sequence[Hashable]:
+        return self._paths
+
+    def run(self, attempt: SandboxAttempt) -> Outcome:
+        with _claim(self._paths):
+            for path, stamp in self._hidden_stamps.items():
+                if self.was_reviewed and _stamp_on_host(path) != stamp:
+                    return failed(Failure(path, "ESTALE"))
+            return self.carry_out(attempt)
+
+    def _need(self, path: str, seen: Seen) -> Refusal:
+        if self.is_hidden(path):
+            # The sandbox cannot tell what is there. What the host says goes into the question, and no further.
+            exists = os.path.lexists(path)
+            missing = [folder for folder in lineage(parent(path)) if not os.path.lexists(folder)][-1:]
+        else:
+            exists = seen.stamp is not None if path == seen.name else seen.error != "ENOENT"
+            missing = [] if exists else list(seen.missing_folder)
+        if missing:
+            return Refusal(operations.MAKE_FOLDER, missing[0])
+        return Refusal(operations.MODIFY if exists else operations.CREATE, path)
+
+
+def failed(failure: Failure) -> Outcome:
+    reason = explain(failure.path, failure.error)
+    if failure.stuck:
+        reason += f". These were changed and could not be put back: {printable(', '.join(failure.stuck))}"
+    else:
+        reason += ". Nothing was changed."
+    data = {"errno": failure.error}
+    if failure.refusals and not failure.stuck and failure.error in ("EACCES", "EPERM", "EROFS"):
+        return Outcome(1, stderr=f"{reason}\n", refusals=failure.refusals, data=data)
+    return Outcome(1, status="failed", reason=reason, data=data)
+
+
+def _stamp_on_host(path: str) -> object:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _claim(paths: Sequence[str]) -> Iterator[None]:
+    """Calls that run side by side take turns at a file, so that none writes over what another has just checked."""
+    with _claims_changed:
+        _claims_changed.wait_for(lambda: _claimed.isdisjoint(paths))
+        _claimed.update(paths)
+    try:
+        yield
+    finally:
+        with _claims_changed:
+            _claimed.difference_update(paths)
+            _claims_changed.notify_all()

@@ -1,0 +1,74 @@
+"""`read_file` and `write_file` as a session lists them. What does the work is imported on the first call."""
+
+import os
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+from turngate.errors import InputError, choose_from
+from turngate.gate.call import Call
+from turngate.gate.tool import Action, Tool
+from turngate.tools.inputs import check_keys, optional
+
+_ENCODINGS = ("utf-8", "base64")
+_COMMON = {
+    "path": {"type": "string", "description": "Absolute, or relative to the working folder."},
+    "encoding": {"type": "string", "enum": list(_ENCODINGS), "description": "base64 for binary. Defaults to utf-8."},
+}
+
+
+def chosen_encoding(input: Mapping[str, Any]) -> str:
+    if (encoding := optional(input, "encoding", str) or "utf-8") not in _ENCODINGS:
+        raise InputError(choose_from("encoding", encoding, _ENCODINGS))
+    return encoding
+
+
+def _schema(properties: Mapping[str, Any], *required: str) -> Mapping[str, Any]:
+    schema = {"type": "object", "properties": {**_COMMON, **properties}, "required": ["path", *required]}
+    return MappingProxyType({**schema, "additionalProperties": False})
+
+
+class _FileTool(Tool):
+    def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
+        """`file_path` is where hooks written for Claude Code look."""
+        payload = dict(input)
+        if isinstance(path := payload.get("path"), str | os.PathLike):
+            payload["path"] = payload["file_path"] = os.fspath(path)
+        if isinstance(content := payload.get("content"), bytes | bytearray | memoryview):
+            from binascii import b2a_base64
+
+            try:
+                payload.update(content=str(content, "utf-8"), encoding="utf-8")
+            except UnicodeDecodeError:
+                payload.update(content=b2a_base64(content, newline=False).decode(), encoding="base64")
+        return self.name, payload
+
+    def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
+        merged = {**input, **{key: updated[key] for key in self.input_schema["properties"] if key in updated}}
+        if "file_path" in updated and updated["file_path"] != str(input.get("path")):
+            merged["path"] = updated["file_path"]
+        return merged
+
+
+class ReadFileTool(_FileTool):
+    name = "read_file"
+    description = "Return the content of one file, as the sandbox sees it."
+    input_schema = _schema({"max_bytes": {"type": "integer", "description": "Fail if the file is larger than this."}})
+
+    def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
+        from turngate.tools.files.read import ReadAction
+
+        check_keys(input, self.input_schema["properties"])
+        return ReadAction(input, call)
+
+
+class WriteFileTool(_FileTool):
+    name = "write_file"
+    description = "Create a file, with its folders, or replace all that it holds. To change a part, use apply_patch."
+    input_schema = _schema({"content": {"type": "string", "description": "All that the file is to hold."}}, "content")
+
+    def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
+        from turngate.tools.files.write import WriteAction
+
+        check_keys(input, self.input_schema["properties"])
+        return WriteAction(input, call)

@@ -1,0 +1,79 @@
+"""`apply_patch` as a session lists it. What does the work is imported on the first call."""
+
+import os
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from turngate.errors import InputError
+from turngate.gate.call import Call
+from turngate.gate.tool import Action, Tool
+from turngate.tools.inputs import check_keys, optional, required, system_text
+
+_FORMAT = """Add, change, move and delete files. Either the whole patch applies or nothing changes.
+
+*** Begin Patch
+*** Add File: path/new.txt
++every line of the new file
+*** Update File: path/app.py
+*** Move to: path/only_if_renamed.py
+@@ def a_line_above_the_change():
+ unchanged line
+-old line
++new line
+*** Delete File: path/old.txt
+*** End Patch
+
+Start each hunk with @@, with no line numbers, and give about three unchanged lines around the change. \
+Put hunks in the file's order. Add File and Move to fail if the target exists."""
+_PROPERTIES = {
+    "patch": {"type": "string", "description": "The whole patch, from *** Begin Patch to *** End Patch."},
+    "workdir": {"type": "string", "description": "What paths are relative to. Defaults to the working folder."},
+}
+
+
+class ApplyPatchTool(Tool):
+    name = "apply_patch"
+    description = _FORMAT
+    input_schema = MappingProxyType(
+        {"type": "object", "properties": _PROPERTIES, "required": ["patch"], "additionalProperties": False}
+    )
+
+    def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
+        from turngate.tools.patch.action import PatchAction
+
+        check_keys(input, (*_PROPERTIES, "input"))
+        return PatchAction(patch_text(input), working_folder(input, call.turn.cwd), call)
+
+    def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
+        workdir = {"workdir": system_text("`workdir`", input["workdir"])} if input.get("workdir") else {}
+        return self.name, {"command": patch_text(input), **workdir}
+
+    def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
+        workdir = {"workdir": updated["workdir"]} if updated.get("workdir") else {}
+        return {"patch": updated.get("patch", updated.get("command")), **workdir}
+
+
+def intercept_patch(command: str | Sequence[str], input: Mapping[str, Any], call: Call) -> Action | None:
+    """The action for a command that does nothing but call `apply_patch`. None for any other command.
+
+    `input` is that of the tool which was asked to run it, for its `workdir` and `stdin`.
+    """
+    if "apply_patch" not in (command if isinstance(command, str) else " ".join(command[:3])):
+        return None
+    from turngate.tools.patch.from_shell import patch_action
+
+    return patch_action(command, input, call)
+
+
+def patch_text(input: Mapping[str, Any]) -> str:
+    if (text := optional(input, "input", str)) is None:
+        return required(input, "patch", str)
+    if input.get("patch") not in (None, text):
+        raise InputError("give the patch as `patch` or as `input`, not both")
+    return text
+
+
+def working_folder(input: Mapping[str, Any], cwd: str) -> str:
+    workdir = os.path.expanduser(system_text("`workdir`", input.get("workdir") or "."))
+    return os.path.normpath(os.path.join(cwd, workdir))
