@@ -1,0 +1,53 @@
+"""`turngate serve`, and `turngate app-server`, as Codex's SDK starts it."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from turngate import ConfigError, Session, ShellTool
+from turngate.cli.main import complain
+from turngate.cli.policy_options import add_policy_arguments, session_options
+from turngate.config.overrides import OVERRIDE
+
+
+class _FileOrSetting(argparse.Action):
+    def __call__(self, _: object, arguments: argparse.Namespace, value: Any, option: str | None = None) -> None:
+        if OVERRIDE.match(value):
+            arguments.settings = [*arguments.settings, value]
+        elif arguments.config is None:
+            arguments.config = value
+        else:
+            raise ConfigError(f"--config names two files, {arguments.config} and {value}")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.conflict_handler = "resolve"  # Here --config takes a setting too.
+    add_policy_arguments(parser)
+    parser.set_defaults(settings=[])
+    add = parser.add_argument_group("server").add_argument
+    add("-c", "--config", action=_FileOrSetting, metavar="FILE|KEY=VALUE", help="a config.toml, or one setting of it")
+    add("--listen", choices=["stdio://"], default="stdio://", help="the only transport")
+    add("--no-audit", action="store_true", help="keep no audit trail")
+    add("--schema", action="store_true", help="print the wire's JSON Schema and exit")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.schema:
+        from turngate.server.schema import schema_text
+
+        sys.stdout.write(schema_text())
+        return 0
+    if not (sys.stdin and sys.stdout and sys.stderr):
+        raise ConfigError("the server needs its three standard streams open")
+    from turngate.server.stdio import serve
+
+    options = {**session_options(arguments), "audit": not arguments.no_audit}
+
+    def open_session(config_overrides: Sequence[str] = (), **changes: Any) -> Session:
+        session = Session(**{**options, **changes}, config_overrides=[*arguments.settings, *config_overrides])
+        if arguments.timeout:
+            session.register_tool(ShellTool(timeout=arguments.timeout), replace=True)
+        return session
+
+    return serve(open_session, complain, arguments.timeout)

@@ -1,0 +1,1 @@
+"""The JSON-RPC server that speaks the wire of `codex app-server`."""

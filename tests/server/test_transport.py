@@ -1,0 +1,207 @@
+"""Broken lines, slow readers, and clients that go away."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.server.client import COMMAND_QUESTION, audit_trail
+from tests.support import TURNGATE, eventually, processes_with, turngate_cli
+from turngate.server.limits import INPUT_DEPTH, LINE_BYTES, THREADS
+
+HELLO = json.dumps({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "é", "version": "1"}}})
+FLOOD = {"processId": "p", "streamStdoutStderr": True, "disableOutputCap": True, "disableTimeout": True}
+
+
+def peak_memory(client):
+    status = Path(f"/proc/{client.process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) << 10
+
+
+def settled(read):
+    """The value, once it has stopped changing."""
+    before = None
+    while (now := read()) != before or not now:
+        before = now
+        time.sleep(0.3)
+    return now
+
+
+def test_lines_with_no_request_in_them_get_no_reply(start):
+    client = start(stderr=subprocess.PIPE)
+    lines = [b"", b" \r", b"not json", b"\xff\xfe", b"[1]", b"3", b"null", b"{}", b'{"id":{},"method":"tool/list"}']
+    client.write(b"\n".join([*lines, b"[" * 100_000, b'{"method":"unknown"}', b""]))
+    client.write(b"broken\n" * 20_000)  # More complaints than an unread error stream holds.
+    client.exec("true")
+    assert len(client.seen) == 2
+
+
+@pytest.mark.parametrize(
+    "params",
+    [b'{"command":["a"', b'{"command":["\xff"]}}', b'{"command":["\\ud800"]}}', b'{"a":' + b"[" * 100_000],
+    ids=["cut short", "not UTF-8", "half a pair", "too deep"],
+)
+def test_a_broken_request_is_told_so(client, params):
+    client.write(b'{"jsonrpc":"2.0","id":7,"method":"command/exec","params":' + params + b"\n")
+    assert client.reply(7)["error"]["code"] in (-32700, -32600)
+    assert client.exec("echo next")["stdout"] == "next\n"
+
+
+def test_an_oversized_line_is_refused_in_bounded_memory(client):
+    opening, closing = b'{"id":%d,"method":"tool/list","params":{"padding":"', b'"}}\n'
+    client.write(opening % 1)
+    for _ in range(10):
+        client.write(b"a" * LINE_BYTES)
+    client.write(closing)
+    assert "32 MiB" in client.reply(1)["error"]["message"]
+    assert peak_memory(client) < 4 * LINE_BYTES
+    client.write((opening % 2).ljust(LINE_BYTES + 1 - len(closing), b"a") + closing)
+    assert client.result(2)["tools"]
+
+
+def test_nesting_and_threads_are_limited(client):
+    def call(depth):
+        input = json.loads("[" * depth + "]" * depth)
+        return client.reply(client.send("tool/call", threadId=thread, tool="shell", input=input))
+
+    thread = client.thread()
+    assert call(INPUT_DEPTH)["result"]["status"] == "failed"
+    assert "nested" in call(INPUT_DEPTH + 1)["error"]["message"]
+    for _ in range(THREADS - 1):
+        client.seen.clear()
+        client.thread()
+    assert client.error("thread/start")["code"] == -32001
+    client.call("thread/unsubscribe", threadId=thread)
+    assert client.thread()
+
+
+@pytest.mark.parametrize(("before", "after"), [("", "\n"), ("\ufeff", "\r\n"), ("\n\n  ", "")])
+def test_requests_from_a_file(workspace, outside, before, after):
+    (requests := outside / "requests").write_text(before + HELLO + after, encoding="utf-8")
+    with requests.open() as stdin:
+        done = turngate_cli("serve", stdin=stdin, cwd=workspace)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert json.loads(done.stdout)["result"]["userAgent"].startswith("é/")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--listen", "ws://127.0.0.1:1"], "stdio://"), (["-c", "sandbox_mode=no"], "sandbox_mode"), (["-P", "x"], "'x'")],
+)
+def test_a_bad_option_stops_the_start(workspace, arguments, cause):
+    done = turngate_cli("app-server", *arguments, cwd=workspace, input=HELLO)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert cause in done.stderr
+
+
+def test_a_slow_reader_holds_the_command_up_and_loses_nothing(client, workspace):
+    script = "for n in $(seq 300); do yes $n | head -c 100000; echo >> progress; done"
+    running = client.send("command/exec", command=["sh", "-c", script], **FLOOD)
+    progress = workspace / "progress"
+    assert settled(lambda: progress.exists() and progress.stat().st_size) < 30
+    client.send("command/exec", command=["touch", "still-serving"])
+    eventually((workspace / "still-serving").exists)
+    assert client.result(running)["exitCode"] == 0
+    assert client.streamed("p") == b"".join((b"%d\n" % n * 50_000)[:100_000] for n in range(1, 301))
+    assert peak_memory(client) < 60 << 20
+
+
+def test_a_client_that_lags_can_still_terminate(client, base):
+    running = client.send("command/exec", command=["yes", f"flood-{base.name}"], **FLOOD)
+    eventually(lambda: processes_with(f"flood-{base.name}"))
+    time.sleep(0.2)
+    client.send("command/exec/terminate", processId="p")
+    eventually(lambda: not processes_with(f"flood-{base.name}"))
+    assert client.result(running)["exitCode"] == 137
+
+
+def test_a_timeout_does_not_wait_for_a_slow_reader(client, base):
+    params = {**FLOOD, "disableTimeout": False, "timeoutMs": 1000}
+    running = client.send("command/exec", command=["yes", f"flood-{base.name}"], **params)
+    eventually(lambda: processes_with(f"flood-{base.name}"))
+    eventually(lambda: not processes_with(f"flood-{base.name}"), 5)
+    assert client.result(running)["exitCode"] == 124
+
+
+def test_a_client_that_only_writes_is_made_to_wait(client):
+    sent = []
+
+    def flood():
+        while len(sent) < 100_000 and not stop.is_set():
+            sent.append(client.send("tool/list"))
+
+    stop, writer = threading.Event(), threading.Thread(target=flood)
+    writer.start()
+    assert settled(lambda: len(sent)) < 100_000
+    assert peak_memory(client) < 60 << 20
+    stop.set()
+    replies = 0
+    while writer.is_alive() or replies < len(sent):
+        if replies < len(sent):
+            assert json.loads(client.process.stdout.readline())["id"] == sent[replies]
+            replies += 1
+
+
+LEAVING = {
+    "closes its output": lambda process: process.stdin.close(),
+    "closes its input": lambda process: process.stdout.close(),
+    "terminates the server": lambda process: process.terminate(),
+}
+
+
+@pytest.mark.parametrize("leave", LEAVING)
+def test_a_client_that_goes_away(client, workspace, home, sleeper, leave):
+    script, marker = sleeper
+    thread = client.thread()
+    client.start_shell(thread, script)
+    for policy in ("workspaceWrite", "dangerFullAccess"):
+        client.send("command/exec", command=["bash", "-c", script], sandboxPolicy={"type": policy}, disableTimeout=True)
+    client.start_shell(thread, "touch a", sandbox_permissions="require_escalated")
+    client.first(COMMAND_QUESTION)
+    eventually(lambda: len(processes_with(marker)) == 3)
+    LEAVING[leave](client.process)
+    assert client.process.wait(20) == (128 + signal.SIGTERM if "terminates" in leave else 0)
+    assert (processes_with(marker), os.listdir(workspace)) == ([], [])
+    assert sorted(entry["status"] for entry in audit_trail(home)) == ["cancelled"] * 3 + ["declined"]
+
+
+def test_a_server_that_is_killed_leaves_no_process(client, sleeper):
+    script, marker = sleeper
+    client.start_shell(client.thread(), script)
+    client.send("command/exec", command=["bash", "-c", script], sandboxPolicy={"type": "dangerFullAccess"})
+    eventually(lambda: len(processes_with(marker)) == 2)
+    client.process.kill()
+    eventually(lambda: not processes_with(marker))
+
+
+def test_a_client_that_leaves_without_reading(client, base):
+    client.send("command/exec", command=["yes", f"flood-{base.name}"], **FLOOD)
+    for _ in range(2):
+        client.send("command/exec", command=["sh", "-c", "yes | head -c 9000000; touch done"], disableOutputCap=True)
+    eventually((base / "workspace/done").exists)
+    time.sleep(0.3)
+    client.send("tool/list")  # Its reply cannot be sent, so the end of the input is never read.
+    client.process.stdin.close()
+    assert client.process.wait(20) == 0
+    assert processes_with(f"flood-{base.name}") == []
+
+
+def test_no_command_or_hook_can_reach_the_wire(start, outside):
+    forged = """echo '{"id":"forged","result":{}}'"""
+    script = f"for n in 3 4 5 6 7 8 9; do {forged} >&$n; done 2>/dev/null; cat >/dev/null; true"
+    hooks = {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": script}]}]}}
+    (outside / "hooks.json").write_text(json.dumps(hooks))
+    client = start("--hooks", outside / "hooks.json")
+    assert client.shell(client.thread(sandbox="danger-full-access"), script)["status"] == "completed"
+    assert "forged" not in [message.get("id") for message in client.seen]
+
+
+def test_the_schema_in_the_docs_is_current():
+    printed = subprocess.run([*TURNGATE, "serve", "--schema"], capture_output=True, check=True).stdout
+    stored = (Path(__file__).parents[2] / "docs/wire.schema.json").read_bytes()
+    assert json.loads(stored) == json.loads(printed), "run `turngate serve --schema > docs/wire.schema.json`"
