@@ -12,6 +12,7 @@ from turngate.text import printable
 
 MOST_LINES = 200
 MOST_CHARACTERS = 16_000
+_MOST_DIFFS = 25
 
 
 class Row(NamedTuple):
@@ -120,32 +121,28 @@ def _effect_rows(request: ApprovalRequest) -> Iterator[Row]:
 
 
 def _change_rows(changes: Mapping[str, Mapping[str, Any]]) -> Iterator[Row]:
-    """Every file is named, however little of the diff fits."""
+    """Every file is named, and each has its own share of the room, so that a long one cannot hide another."""
     if not changes:
         return
     names, diff = [], []
     for path, change in changes.items():
         moved = f" (moves to {change['move_path']})" if change.get("move_path") else ""
         names.append(f"{change['type']} {path}{moved}")
-        diff += [f"{path}:", *_diff_lines(change)]
+        if len(names) <= _MOST_DIFFS:
+            diff += [f"{path}:", *_bounded(_lines(change["diff"]), shares=min(len(changes), _MOST_DIFFS))]
+    if len(changes) > _MOST_DIFFS:
+        diff.append(f"(NOT SHOWN: the changes to {len(changes) - _MOST_DIFFS} more files)")
     yield Row("Files", "subject", names)
-    yield Row("Diff", "plain", _bounded(diff))
-
-
-def _diff_lines(change: Mapping[str, Any]) -> list[str]:
-    if "unified_diff" in change:
-        return _lines(change["unified_diff"])
-    sign = "-" if change["type"] == "delete" else "+"
-    return [sign + line for line in _lines(change.get("content") or "")]
+    yield Row("Diff", "plain", diff)
 
 
 def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _bounded(lines: Sequence[str]) -> list[str]:
-    shown, room = [], MOST_CHARACTERS
-    for line in lines[:MOST_LINES]:
+def _bounded(lines: Sequence[str], shares: int = 1) -> list[str]:
+    shown, room = [], MOST_CHARACTERS // shares
+    for line in lines[: MOST_LINES // shares]:
         if room <= 0:
             break
         shown.append(line[:room])
