@@ -1,6 +1,7 @@
 """`turngate mcp`: the tools for any MCP client, on the standard streams."""
 
 import argparse
+import sys
 
 from turngate import AsyncSession, TurngateError
 from turngate.cli.main import complain
@@ -17,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import asyncio
 
+    if not (sys.stdin and sys.stdout):
+        raise TurngateError("`turngate mcp` speaks on standard input and output, and one of them is closed")
     try:
         from turngate.mcp.catalogue import TimeLimitedShell
         from turngate.mcp.server import serve
