@@ -27,15 +27,28 @@ class SavedAnswer(NamedTuple):
 def saved_answers() -> list[SavedAnswer]:
     try:
         records = read_state(_FILE, _VERSION).get("answers", [])
-        return [SavedAnswer(**{**record, "permissions": Permissions(**record["permissions"])}) for record in records]
+        return [*map(_checked, records)]
     except (KeyError, TypeError) as error:
         raise ConfigError(f"{state_path(_FILE)}: is damaged ({error}); repair or remove it") from None
+
+
+def _checked(record: dict[str, Any]) -> SavedAnswer:
+    """A string where a list belongs would be read letter by letter, and its first letter is `/`."""
+    grant = Permissions(**record["permissions"])
+    answer = SavedAnswer(**{**record, "permissions": grant})
+    texts = ([answer.id], answer.workspace_roots, answer.prefix, grant.read, grant.write, grant.connect)
+    lists = [*((words, str) for words in texts), (grant.publish, int), ([answer.skips_question, grant.network], bool)]
+    if not all(isinstance(items, list) and all(isinstance(item, kind) for item in items) for items, kind in lists):
+        raise TypeError(f"a value of the answer {answer.id!r} has the wrong type")
+    if not all(os.path.isabs(path) and os.path.normpath(path) == path for path in (*grant.read, *grant.write)):
+        raise TypeError(f"a path of the answer {answer.id!r} is not absolute and plain")
+    return answer
 
 
 def forget_answers(ids: Sequence[str]) -> None:
     def remove(state: dict[str, Any]) -> None:
         records = state.get("answers", [])
-        if unknown := set(ids).difference(record["id"] for record in records):
+        if unknown := set(ids).difference(answer.id for answer in saved_answers()):
             raise ConfigError(f"no saved answer has the id {', '.join(map(repr, sorted(unknown)))}")
         state["answers"] = [record for record in records if record["id"] not in ids]
 
@@ -52,7 +65,10 @@ class SavedAnswers:
     def under(self, turn: Turn) -> list[SavedAnswer]:
         if not os.access(self._path, os.F_OK):
             return []
-        status = os.stat(self._path)
+        try:
+            status = os.stat(self._path)
+        except FileNotFoundError:
+            return []
         stamp = (status.st_ino, status.st_mtime_ns, status.st_size, turn.policy)
         cached = self._cached
         if cached[0] != stamp:
@@ -79,5 +95,7 @@ def _policy_record(turn: Turn) -> dict[str, Any]:
         "approval": turn.approval.spelled(),
         "profile": profile.name,
         "file_system": sorted({f"{entry.access} {entry.path}" for entry in profile.entries}),
+        "open_network": profile.network.unrestricted,
+        "allowed_hosts": sorted(profile.network.allow),
         "denied_hosts": sorted(profile.network.deny),
     }

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from turngate.policy.access import DENY
 from turngate.policy.denials import Denial
+from turngate.policy.permissions import NO_PERMISSIONS
 from turngate.text import printable
 
 if TYPE_CHECKING:
@@ -42,27 +44,44 @@ def describe_result(result: Result) -> str:
 def describe_denial(denial: Denial) -> str:
     text = f"{denial.op} {denial.target}"
     if denial.count > 1:
-        text += f" ({denial.count} paths in it)"
+        text += f" ({denial.count} {'paths in it' if denial.target.startswith('/') else 'destinations'})"
     return printable(f"{text} ({denial.reason})" if denial.reason else text)
 
 
 def how_to_ask(call: Call) -> str:
     """The way forward after a denial that stands."""
+    if _is_all_denied(call):
+        return "The user's configuration denies this, and no permission lifts that. Do without it."
+    if not call.turn.approval.may_ask("sandbox_approval"):
+        if call.turn.approval.may_ask("request_permissions"):
+            return f"If the task needs this, call request_permissions with permissions {_wanted(call)}."
+        return (
+            "The approval policy lets no command ask for additional_permissions. "
+            "Stay inside the workspace, or tell the user what is needed."
+        )
+    refusals = [approval.by for approval in call.result.approvals if not approval.decision.accepts]
+    if "nobody" in refusals:
+        needed = f": additional_permissions {_wanted(call)}" if call.missing else ""
+        return f"Nobody can be asked here. Stay inside the workspace, or tell the user what is needed{needed}."
+    opening = "If the task needs this"
+    if refusals:
+        opening = "The answer was no, so do not work around the sandbox. Only if the user changes their mind"
+    if call.result.tool in ("shell", "exec_command"):
+        return (
+            f'{opening}, call again with sandbox_permissions "with_additional_permissions", '
+            f"additional_permissions {_wanted(call)} and a justification."
+        )
+    return f"{opening}, call request_permissions with permissions {_wanted(call)}."
+
+
+def _wanted(call: Call) -> str:
     import json
 
-    if any(approval.by != "nobody" and not approval.decision.accepts for approval in call.result.approvals):
-        opening = "The answer was no, so do not work around the sandbox. Only if the user changes their mind"
-    else:
-        opening = "If the task needs this"
-    if call.turn.approval.may_ask("sandbox_approval"):
-        wanted = json.dumps(call.missing.to_dict()) if call.missing else '{"write": [PATH]} (or "read", "connect")'
-        if call.result.tool in ("shell", "exec_command"):
-            return (
-                f'{opening}, call again with sandbox_permissions "with_additional_permissions", '
-                f"additional_permissions {wanted} and a justification."
-            )
-        return f"{opening}, call request_permissions with permissions {wanted}."
-    return (
-        "The approval policy lets no command ask for additional_permissions. "
-        "Stay inside the workspace, or tell the user what is needed."
-    )
+    return json.dumps(call.missing.to_dict()) if call.missing else '{"write": [PATH]} (or "read", "connect")'
+
+
+def _is_all_denied(call: Call) -> bool:
+    if call.missing or not (confinement := call.gate.confinement(call.turn, NO_PERMISSIONS)):
+        return False
+    table = confinement.files.table()
+    return all(denial.target.startswith("/") and table.access(denial.target) == DENY for denial in call.result.denials)

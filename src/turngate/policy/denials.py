@@ -1,7 +1,8 @@
 """What the sandbox refused, less what is harmless, as a short list."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from posixpath import commonpath
 from typing import Literal, NamedTuple
 
 from turngate.policy import operations
@@ -63,7 +64,7 @@ class Denial:
     op: Literal["read", "write", "connect"]
     target: str
     count: int = 1
-    """Above 1, `target` is a folder or host that stands for that many refusals in it."""
+    """Above 1, `target` is a folder, `host:*` or `*`, and stands for at least that many refusals."""
     network_context: NetworkContext | None = None
     reason: str | None = None
 
@@ -103,17 +104,14 @@ def without_drafts(refusals: Sequence[Refusal]) -> list[Refusal]:
 
 
 def fold(refusals: Sequence[Refusal]) -> list[Denial]:
-    """List each refusal once. Where there are too many, the most crowded folder or host stands for what is in it."""
+    """List each refusal once. Where there are too many, a folder or host stands for those in it."""
     denials = list({(denial.op, denial.target): denial for denial in map(_denial, refusals)}.values())
-    while len(denials) > MOST_DENIALS:
-        groups = _grouped(denials)
-        crowded = sorted((key for key in groups if len(groups[key]) > 1), key=lambda key: -len(groups[key]))
-        if not crowded:
-            crowded = [key for key in groups if key[1].count("/") == max(key[1].count("/") for key in groups)]
-        if not (folded := _merged(denials, groups, crowded)):
-            return denials[:MOST_DENIALS]
-        denials = folded
-    return denials
+    if len(denials) <= MOST_DENIALS:
+        return denials
+    paths = [denial for denial in denials if denial.target.startswith("/")]
+    endpoints = [denial for denial in denials if not denial.target.startswith("/")]
+    endpoints = _fold_endpoints(endpoints, max(MOST_DENIALS - len(paths), MOST_DENIALS // 2))
+    return [*_fold_paths(paths, MOST_DENIALS - len(endpoints)), *endpoints]
 
 
 def _denial(refusal: Refusal) -> Denial:
@@ -122,25 +120,41 @@ def _denial(refusal: Refusal) -> Denial:
     return Denial("read" if refusal.operation == operations.READ else "write", refusal.target, reason=refusal.reason)
 
 
-def _grouped(denials: Iterable[Denial]) -> dict[tuple[str, str], list[Denial]]:
-    groups: dict[tuple[str, str], list[Denial]] = {}
+def _fold_endpoints(denials: list[Denial], room: int) -> list[Denial]:
+    if len(denials) > room:
+        by_host = _grouped(denials, lambda denial: denial.target.rpartition(":")[0])
+        denials = [_stand_in(f"{host}:*", group) for host, group in by_host.items()]
+    return denials if len(denials) <= room else [*denials[: room - 1], _stand_in("*", denials[room - 1 :])]
+
+
+def _fold_paths(denials: list[Denial], room: int) -> list[Denial]:
+    """Start with one line for each operation, and open up the folders with the fewest entries while there is room."""
+    branches = [_Branch.of(group) for group in _grouped(denials, lambda denial: denial.op).values()]
+    while closed := [branch for branch in branches if 1 < len(branch.parts) <= room - len(branches) + 1]:
+        at = branches.index(min(closed, key=lambda branch: len(branch.parts)))
+        branches[at : at + 1] = map(_Branch.of, branches[at].parts)
+    return [_stand_in(branch.folder, branch.denials) for branch in branches]
+
+
+class _Branch(NamedTuple):
+    folder: str
+    """The deepest path that holds all the denials."""
+    denials: list[Denial]
+    parts: list[list[Denial]]
+
+    @staticmethod
+    def of(denials: list[Denial]) -> "_Branch":
+        folder = commonpath([denial.target for denial in denials])
+        parts = _grouped(denials, lambda denial: denial.target[len(folder) :].lstrip("/").partition("/")[0])
+        return _Branch(folder, denials, list(parts.values()))
+
+
+def _grouped(denials: Iterable[Denial], key: Callable[[Denial], str]) -> dict[str, list[Denial]]:
+    groups: dict[str, list[Denial]] = {}
     for denial in denials:
-        if denial.target.startswith("/"):
-            groups.setdefault((denial.op, parent(denial.target)), []).append(denial)
+        groups.setdefault(key(denial), []).append(denial)
     return groups
 
 
-def _merged(
-    denials: list[Denial], groups: dict[tuple[str, str], list[Denial]], keys: list[tuple[str, str]]
-) -> list[Denial] | None:
-    """Fold groups in the given order until the list is short enough. None if nothing is left to fold."""
-    excess = len(denials) - MOST_DENIALS
-    stand_ins: dict[int, Denial | None] = {}
-    for key in keys:
-        members = groups[key]
-        if excess <= 0 or (len(members) == 1 and members[0].target == "/"):
-            continue
-        stand_ins.update(dict.fromkeys(map(id, members)))
-        stand_ins[id(members[0])] = Denial(members[0].op, key[1], sum(member.count for member in members))
-        excess -= len(members) - 1
-    return [kept for denial in denials if (kept := stand_ins.get(id(denial), denial))] if stand_ins else None
+def _stand_in(target: str, denials: list[Denial]) -> Denial:
+    return denials[0] if len(denials) == 1 else Denial(denials[0].op, target, sum(denial.count for denial in denials))

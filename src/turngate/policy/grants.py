@@ -55,12 +55,18 @@ def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Pe
         elif operation == operations.UNIX_SOCKET or (operation == operations.TCP and _may_offer(target, place.network)):
             connect.add(target)
         elif operation not in operations.CONNECTIONS and (path := path_to_write(operation, target, place, earlier)):
-            write.add(path)
+            write.update(_with_partner(path, place))
     return Permissions(
         _shortlist(read, earlier.read, place),
-        _shortlist(_gather_siblings(write, place), earlier.write, place),
+        _shortlist(_few_enough(write, place), earlier.write, place),
         sorted(connect.difference(earlier.connect))[:MOST_GRANTED_PATHS],
     )
+
+
+def _with_partner(path: str, place: Surroundings) -> list[str]:
+    """Git writes both pointers of a new worktree, and stops at the first."""
+    is_pointer = name_of(path) == "gitdir" and any(is_within(path, f"{top}/worktrees") for top in place.git_folders)
+    return [path, f"{parent(path)}/commondir"] if is_pointer else [path]
 
 
 def _may_offer(endpoint: str, network: NetworkPolicy) -> bool:
@@ -93,7 +99,8 @@ def _file_or_folder(operation: str, target: str, place: Surroundings, earlier: P
         # The next run would make up another name, so a question about this one is of no use.
         return None if is_random else without_companion_suffix(target) if is_new else target
     # A program that comes back for a second name in one folder will come back for a third.
-    again = any(is_within(path, folder) for path in earlier.write)
+    removes = operation == operations.REMOVE
+    again = any(parent(path) == folder or (removes and is_within(path, folder)) for path in earlier.write)
     return folder if again or is_random or operation in (operations.CREATE, operations.MOVE_FOLDER) else target
 
 
@@ -122,6 +129,19 @@ def is_broad(path: str, place: Surroundings) -> bool:
 def _may_widen_to(folder: str, place: Surroundings) -> bool:
     system = any(is_within(folder, tree) for tree in SYSTEM_TREES)
     return not (system or is_broad(folder, place) or folder in place.git_folders or place.table.access(folder) == WRITE)
+
+
+def _few_enough(paths: set[str], place: Surroundings) -> set[str]:
+    """While the list is too long to judge, its deepest paths give way to their folders."""
+    paths = _outermost(_gather_siblings(paths, place), place)
+    while len(paths) > MOST_GRANTED_PATHS:
+        liftable = [path for path in paths if _may_widen_to(parent(path), place) and _opens(parent(path), path, place)]
+        if not liftable:
+            break
+        depth = max(path.count("/") for path in liftable)
+        paths = _outermost(paths | {parent(path) for path in liftable if path.count("/") == depth}, place)
+        paths = _gather_siblings(paths, place)
+    return paths
 
 
 def _gather_siblings(paths: set[str], place: Surroundings) -> set[str]:

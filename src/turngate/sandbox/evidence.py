@@ -2,20 +2,19 @@
 
 import os
 import re
-import socket
 import stat
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from turngate.policy import operations
 from turngate.policy.access import DENY, HIDDEN
 from turngate.policy.denials import Refusal, is_harmless, without_drafts
-from turngate.policy.paths import lineage, parent
+from turngate.policy.paths import is_within, lineage, parent
 from turngate.sandbox.git import read_small_file
+from turngate.sandbox.host_servers import could_connect, is_listening
 from turngate.sandbox.survey import Survey
 
-_REFUSED = (b"ermission denied", b"EACCES")
+_REFUSED = (b"ermission denied", b"EACCES", b"peration not permitted", b"EPERM")
 _COMPLAINTS = (*_REFUSED, b"o such file", b"unable to open", b"annot open")
 _QUOTED_OR_BARE = re.compile(r"""'([^']+)'|"([^"]+)"|[‘`]([^’']+)[’']|([^\s'"‘’`:,()<>]+)""")  # noqa: RUF001
 _MOST_COMPLAINTS_READ = 500
@@ -43,11 +42,13 @@ def confirmed_refusals(
     database_mattered = database_mattered or (failed and not any(output))
     refusals = []
     for operation, target in dict.fromkeys(_with_trees(seen)):
-        if is_harmless(operation, target) or not _can_be_reached(target):
+        if is_harmless(operation, target):
             continue
         if operation == operations.UPDATE and not database_mattered and _is_database(target):
             continue
-        if confirmed := _on_the_host(operation, target):
+        if _is_in_abandoned_git_folder(operation, target, survey):
+            refusals.append(Refusal(operations.CREATE, target))
+        elif _can_be_reached(target) and (confirmed := _on_the_host(operation, target)):
             refusals.append(Refusal(confirmed, target))
     return without_drafts(refusals)
 
@@ -87,6 +88,14 @@ def _words_complained_of(text: bytes, hidden_names: Sequence[str]) -> Iterator[s
                 yield word
 
 
+def _is_in_abandoned_git_folder(operation: str, target: str, survey: Survey) -> bool:
+    """Git removes the folder of a new worktree or submodule again when it cannot finish it."""
+    creates = operation in (operations.CREATE, operations.OPEN_OR_CREATE, operations.MAKE_FOLDER)
+    if not (creates and any(is_within(target, folder) for folder in survey.git_folders)):
+        return False
+    return survey.table.can_write(parent(target)) and not os.path.lexists(parent(target))
+
+
 def _is_database(path: str) -> bool:
     return os.path.isfile(path) and read_small_file(path).startswith(_SQLITE_HEADER)
 
@@ -104,7 +113,7 @@ def _can_be_reached(target: str) -> bool:
 def _on_the_host(operation: str, target: str) -> str | None:
     """The operation, made exact, if it would have succeeded with no sandbox."""
     if operation in (operations.TCP, operations.UDP):
-        return operation if _could_connect(operation, target) else None
+        return operation if could_connect(operation, target) else None
     try:
         status: os.stat_result | None = os.lstat(target)
     except FileNotFoundError:
@@ -129,7 +138,7 @@ def _works_on_existing(operation: str, target: str, status: os.stat_result) -> b
     if operation == operations.READ:
         return _permits(target, status, os.R_OK)
     if operation == operations.UNIX_SOCKET:
-        return stat.S_ISSOCK(status.st_mode) and _is_listening(target)
+        return stat.S_ISSOCK(status.st_mode) and is_listening(target)
     if operation == operations.ATTRIBUTES:
         return os.geteuid() in (0, status.st_uid) and not _is_read_only_mount(target)
     if operation == operations.REMOVE_FOLDER:
@@ -167,39 +176,3 @@ def _is_empty(folder: str) -> bool:
             return next(entries, None) is None
     except OSError:
         return True
-
-
-def _is_listening(path: str) -> bool:
-    """Connecting with the wrong type tells a live socket from a stale file, and its server sees nothing."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
-        try:
-            probe.connect(path)
-        except (ConnectionRefusedError, PermissionError, FileNotFoundError):
-            return False
-        except OSError:
-            pass
-    return True
-
-
-def _could_connect(operation: str, target: str) -> bool:
-    """A remote address cannot be tried. A loopback port can be looked up."""
-    host, _, port = target.rpartition(":")
-    if not (host.startswith("127.") or host == "[::1]"):
-        return True
-    own = socket.inet_pton(socket.AF_INET6, "::1") if host == "[::1]" else socket.inet_aton(host)
-    reaching = {own, bytes(16), *([] if host == "[::1]" else [bytes(4), bytes(10) + b"\xff\xff" + own])}
-    return any(address in reaching for address in _bound_addresses(operation, int(port)))
-
-
-def _bound_addresses(protocol: str, port: int) -> Iterator[bytes]:
-    for table in (f"/proc/net/{protocol}", f"/proc/net/{protocol}6"):
-        try:
-            with open(table) as file:
-                rows = [line.split() for line in file if f":{port:04X} " in line]
-        except OSError:
-            continue
-        for row in rows:
-            address, _, bound = row[1].partition(":")
-            if int(bound, 16) == port and row[3] in ("0A", "07"):  # Listening, or an unconnected datagram socket.
-                words = (address[start : start + 8] for start in range(0, len(address), 8))
-                yield b"".join(int(word, 16).to_bytes(4, sys.byteorder) for word in words)
