@@ -24,6 +24,7 @@ COMMANDS = {
     "answers": ("answers", 'list or remove the answers saved with "always"'),
     "cache clear": ("cache", "remove what commands wrote to tool caches"),
 }
+_WORK_ON_WINDOWS = ("explain", "rules check", "doctor")
 _TAKE_A_COMMAND = ("run", "sandbox", "explain", "rules check")
 
 
@@ -66,6 +67,10 @@ def _drop(stream: int) -> None:
 
 
 def _run(name: str, words: list[str]) -> int:
+    if sys.platform == "win32" and name not in _WORK_ON_WINDOWS:
+        from turngate.sandbox.platforms import unsupported
+
+        raise unsupported()
     if name in ("run", "sandbox", "patch") and sys.platform == "linux":
         from turngate.sandbox.helper.launch import KEEPER, start_early
 

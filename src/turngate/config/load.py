@@ -51,6 +51,6 @@ def project_roots(cwd: str) -> list[str]:
     while True:
         if os.path.isdir(os.path.join(cwd, PROJECT_FOLDER)):
             roots.insert(0, cwd)
-        if cwd == "/":
+        if (above := os.path.dirname(cwd)) == cwd:
             return roots
-        cwd = os.path.dirname(cwd)
+        cwd = above

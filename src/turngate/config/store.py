@@ -1,6 +1,7 @@
 """State files: private, versioned JSON that several processes may change at once."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,8 @@ def read_state(name: str, version: int) -> dict[str, Any]:
 
 def update_state(name: str, version: int, change: Callable[[dict[str, Any]], None]) -> None:
     """Let `change` alter the stored state in place, under a lock. Readers see the old file or the new, never a part."""
+    if sys.platform == "win32":
+        raise ConfigError("turngate cannot save answers or trust on native Windows; run it in WSL 2")
     import fcntl
     import json
 

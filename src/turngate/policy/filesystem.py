@@ -63,6 +63,8 @@ def expand(path: str, roots: Sequence[str], machine: Machine) -> list[str]:
         # With a /tmp of its own, a session has TMPDIR point there too.
         ":tmpdir": [machine.tmpdir] if machine.tmpdir and not machine.private_tmp else [],
     }
+    if path[1:3] in (":\\", ":/") or path.startswith("\\\\"):  # On Windows, where a policy is only explained.
+        return [path]
     return [normpath(join(place, rest.lstrip("/"))) for place in places[head]]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import select
-from _signal import SIGKILL, SIGXFSZ
+import sys
 from _thread import RLock
 from collections.abc import Callable, Sequence
 from time import monotonic
@@ -15,6 +15,9 @@ from turngate.policy.denials import Refusal
 from turngate.sandbox.interface import Command, Process, Report
 from turngate.sandbox.pipes import Input, Pipes, Waker, set_terminal_size
 from turngate.sandbox.streams import CHUNK, Capture
+
+if sys.platform != "win32":  # Where nothing is ever run, but this is imported for its names.
+    from _signal import SIGKILL, SIGXFSZ
 
 if TYPE_CHECKING:
     from turngate.sandbox.network import AttemptNetwork

@@ -56,6 +56,8 @@ class Sandbox:
         on_output: OutputListener | None = None,
     ) -> Execution:
         """With `may_ask`, a connection to an unlisted host is held for `Execution.wait` to return."""
+        if sys.platform == "win32":
+            _refuse_platform()
 
         def spawn(streams: Sequence[int]) -> Process:
             if confinement is None:
@@ -119,9 +121,19 @@ class Sandbox:
             self._owner, self._backend, self._unconfined = os.getpid(), None, None
 
 
+def _refuse_platform() -> None:
+    from turngate.sandbox.platforms import unsupported
+
+    raise unsupported()
+
+
 def _choose_backend(variables: Mapping[str, str], places: Places) -> Backend:
+    if sys.platform == "darwin":
+        from turngate.sandbox.macos.canaries import proven_backend
+
+        return proven_backend(variables, places)
     if sys.platform != "linux":
-        raise SandboxError(f"there is no sandbox for {sys.platform}; use WSL 2, or `external-sandbox` in a container")
+        _refuse_platform()
     from turngate.sandbox.linux.backend import NamespaceBackend
 
     return NamespaceBackend(variables, places)
