@@ -79,9 +79,17 @@ def describe_command(command: str | list[str] | None) -> tuple[str, list[wire.Un
 
 def describe_changes(changes: Mapping[str, Mapping[str, Any]] | None) -> list[wire.Change]:
     return [
-        wire.Change(path, wire.ChangeKind(change["type"], change.get("move_path")), change["diff"])
+        wire.Change(path, wire.ChangeKind(change["type"], change.get("move_path")), _diff(change))
         for path, change in (changes or {}).items()
     ]
+
+
+def _diff(change: Mapping[str, Any]) -> str:
+    """For a file that is added or deleted, Codex's clients expect its text and not a diff."""
+    diff: str = change["diff"]
+    if change["type"] == "update" or not diff.startswith("@@"):
+        return diff
+    return "".join(f"{line[1:]}\n" for line in diff.split("\n")[1:-1])
 
 
 def _item_for(event: ActionReady) -> wire.Item:
