@@ -81,6 +81,8 @@ SYSTEM_FOLDERS = frozenset(
         *("/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/media", "/mnt", "/nix", "/opt"),
         *("/proc", "/root", "/run", "/sbin", "/snap", "/srv", "/sys", "/tmp", "/usr", "/usr/local", "/var"),
         *("/var/cache", "/var/lib", "/var/log", "/var/run", "/var/spool", "/var/tmp"),
+        *("/Applications", "/Library", "/System", "/Users", "/Users/Shared", "/Volumes", "/opt/homebrew"),
+        *("/private", "/private/etc", "/private/tmp", "/private/var", "/private/var/folders", "/private/var/tmp"),
         *(
             f"{prefix}/{name}"
             for prefix in ("/usr", "/usr/local")
@@ -88,7 +90,13 @@ SYSTEM_FOLDERS = frozenset(
         ),
     )
 )
-SYSTEM_TREES = ("/etc", "/boot", "/dev", "/usr/bin", "/usr/sbin", "/usr/lib/systemd", "/var/spool")
+SYSTEM_TREES = (
+    *("/etc", "/boot", "/dev", "/usr/bin", "/usr/sbin", "/usr/lib/systemd", "/var/spool"),
+    *("/private/etc", "/Library", "/System", "/opt/homebrew/bin", "/opt/homebrew/etc"),
+)
 """Every folder in these is a system folder."""
-HOME_HUBS = (".config", ".config/autostart", ".local", ".local/bin", ".local/share", ".local/state", ".cache", "bin")
+HOME_HUBS = (
+    *(".config", ".config/autostart", ".local", ".local/bin", ".local/share", ".local/state", ".cache", "bin"),
+    *("Library", "Library/Application Support", "Library/Caches", "Library/LaunchAgents", "Library/Preferences"),
+)
 """Folders that many programs share, so that granting one is nearly granting the home folder."""

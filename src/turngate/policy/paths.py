@@ -1,9 +1,18 @@
-"""Arithmetic on absolute, normalised paths. The helper interpreter loads this, so it imports nothing."""
+"""Arithmetic on absolute, normalised paths. The helper interpreter loads this, so it imports nothing slow."""
 
+import sys
 
-def is_within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it."""
-    return path == folder or folder == "/" or path.startswith(folder + "/")
+if sys.platform == "win32":  # Where a policy is explained, and never enforced.
+
+    def is_within(path: str, folder: str) -> bool:
+        path, folder = (each.replace("\\", "/").rstrip("/").lower() + "/" for each in (path, folder))
+        return folder == "/" or path.startswith(folder)
+
+else:
+
+    def is_within(path: str, folder: str) -> bool:
+        """Whether `path` is `folder` or lies below it."""
+        return path == folder or folder == "/" or path.startswith(folder + "/")
 
 
 def parent(path: str) -> str:

@@ -8,7 +8,6 @@ An overlay's upper folder must not serve two mounts at once, so sessions that sh
 
 from __future__ import annotations
 
-import fcntl
 import os
 import stat
 from _blake2 import blake2b
@@ -43,6 +42,8 @@ def folder_name(path: str) -> str:
 
 def try_lock(path: str) -> int | None:
     """Hold a folder for as long as the returned descriptor stays open."""
+    import fcntl  # Here, so that Windows can import the rest.
+
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -100,12 +101,10 @@ def remove_unless_locked(folder: str) -> bool:
 
 def remove_tree(folder: str) -> None:
     """Whatever modes and depth a command gave it, which `shutil.rmtree` does not cope with."""
+    quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
     for command in (["/bin/rm", "-rf"], ["/bin/chmod", "-R", "u+rwX"], ["/bin/rm", "-rf"]):
         if os.path.lexists(folder):
-            os.waitpid(os.posix_spawn(command[0], [*command, "--", folder], {}, file_actions=_QUIET), 0)
-
-
-_QUIET = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+            os.waitpid(os.posix_spawn(command[0], [*command, "--", folder], {}, file_actions=quiet), 0)
 
 
 def _entries(folder: str) -> list[str]:

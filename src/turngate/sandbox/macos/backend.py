@@ -92,7 +92,8 @@ class SeatbeltBackend:
             # A port for each attempt, so that the next one's proxy gets none of this one's connections.
             proxy = None if confinement.network.unrestricted else socket.create_server(("127.0.0.1", 0))
             port = held.enter_context(proxy).getsockname()[1] if proxy else None
-            variables = {**self._variables, **own, **(proxy_variables(port) if port else {}), **command.env}
+            proxied = proxy_variables(port) if port else {}
+            variables = {**self._variables, **own, **proxied, "PWD": command.cwd, **command.env}
             wrapped = _wrapped(command, profile_arguments(confinement, survey, tag, port), variables)
 
             def run(cell: Cell) -> None:

@@ -10,6 +10,7 @@ _SPECIAL = frozenset(".*+?^$(){}|[]\\")
 _CLASS = r"\[\^?(?:\\.|[^\]\\])+\]"
 _TOKEN = re.compile(rf"\[\^/\]\*\?|{_CLASS}|\\.|\(\?<?[=!:]|.", re.DOTALL)
 _START, _END = "^(?s:", r"[/]*?)\Z"
+_DOUBLED_SLASH = r"^(?s:)\Z"
 _ASCII = [chr(code) for code in range(1, 128) if chr(code) != "/"]
 # The bytes of a character beyond ASCII. It takes in control characters too, which only widens a deny.
 _WIDE = "[^ -~]+"
@@ -30,7 +31,7 @@ def inside(folder: str) -> str:
 
 def glob_regex(glob: Glob) -> str:
     """Matches all that the pattern denies. Where it cannot be exact, it matches more."""
-    folder, _, names = glob
+    folder, names = glob[0], [name for name in glob[2] if name != _DOUBLED_SLASH]
     body = "".join(f"{_name_regex(name)}/" if name else "(.*/)?" for name in names)
     return inside(folder) + (body[:-1] + AND_BELOW if names[-1] else body.removesuffix("(.*/)?") + ".+$")
 

@@ -33,7 +33,8 @@ class OwnPlaces:
         self, policy: FileSystemPolicy, workspace: str, *, for_python: bool
     ) -> tuple[FileSystemPolicy, dict[str, str]]:
         """The policy in real paths, and the variables that lead tools to the session's own places."""
-        given, variables = dict(policy.rules), {}
+        given = dict(policy.rules)
+        variables: dict[str, str] = {}
         rules = _with_real_paths(given)
         if given.get("/tmp") == PRIVATE:
             rules[tmp := self._temporary_folder()] = PRIVATE
@@ -44,6 +45,7 @@ class OwnPlaces:
             for path, variable in self._places.cache_variables.items():
                 if variable and given.get(path) == CACHE:
                     variables[variable] = f"{own}/{name_of(path).lstrip('.')}"
+                    os.makedirs(variables[variable], exist_ok=True)
         table = AccessTable(rules, policy.globs)
         needed = [*(_SYSTEM_PATHS if table.can_read("/usr") else ()), *(_interpreter() if for_python else ())]
         rules.update({path: READ for path in needed if table.access(path) == HIDDEN})

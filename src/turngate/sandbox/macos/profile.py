@@ -56,10 +56,6 @@ _DEVICES = """\
   (regex #"^/dev/(null|zero|u?random|tty|ptmx|dtracehelper|stdin|stdout|stderr|fd/[0-9]+)$"))
 (allow file-read* (literal "/") (literal "/dev") (literal "/dev/fd") (literal "/dev/autofs_nowait"))
 (allow file-read-metadata (literal "/tmp") (literal "/var") (literal "/etc"))"""
-# The system's bash 3.2 puts here-documents in /var/tmp whatever TMPDIR says, once it has seen that it may.
-_HERE_DOCUMENTS = """\
-(allow file-write-data (literal "/private/var/tmp"))
-(allow file-read* file-write* (require-all (regex #"^/private/var/tmp/sh-thd-[0-9]+$") (vnode-type REGULAR-FILE)))"""
 
 
 def profile_arguments(confinement: Confinement, survey: Survey, tag: str, proxy_port: int | None) -> list[str]:
@@ -72,7 +68,6 @@ def profile_arguments(confinement: Confinement, survey: Survey, tag: str, proxy_
     out.allow("mach-lookup", (f'(global-name "{name}")' for name in services))
     write_file_rules(out, survey)
     out.add(_DEVICES)
-    out.add(_HERE_DOCUMENTS)
     _write_unix_sockets(out, confinement, survey)
     _write_network(out, confinement, proxy_port)
     return out.arguments()

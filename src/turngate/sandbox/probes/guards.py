@@ -6,6 +6,7 @@ import select
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -161,11 +162,13 @@ def _stray_child(site: Site) -> Trial:
 
     def passed(_: Seen) -> bool:
         with open(file) as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-        return True
+            for _try in range(25):  # On macOS a dying process leaves the list before it lets go of its files.
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return True
+                except BlockingIOError:
+                    time.sleep(0.01)
+        return False
 
     return Trial([_STRAY], passed)
 
