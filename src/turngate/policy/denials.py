@@ -88,6 +88,8 @@ def is_harmless(operation: str, target: str) -> bool:
         return name in ("__pycache__", ".pytest_cache") or name.startswith("pytest-cache-files-")
     if operation in (operations.REMOVE, operations.REMOVE_FOLDER, operations.READ):
         return "/.npm/_logs/" in target
+    if parent(target) == "/var/tmp" and name.endswith((".swp", ".swx")):  # Vim's second choice, before /tmp.
+        return True
     bytecode = ".pyc" in name and name_of(parent(target)) == "__pycache__"
     return bytecode or name in _HISTORY_FILES or "/.pytest_cache/" in target or "/.npm/_" in target
 
