@@ -6,7 +6,7 @@ import os
 import sys
 from _signal import SIGKILL
 
-from turngate.sandbox.helper.channel import Channel
+from turngate.sandbox.helper.channel import Channel, close_from
 from turngate.sandbox.helper.meter import PARENT, all_processes
 from turngate.sandbox.helper.supervisor import Enclosure, Supervisor
 
@@ -33,8 +33,13 @@ class Descendants(Enclosure):
 
 
 def main(descriptor: int, host_pid: int) -> None:
-    os.closerange(descriptor + 1, 0x7FFFFFFF)
+    close_from(descriptor + 1)
     channel, lifeline = Channel.adopt(descriptor), None
+    if sys.platform == "darwin":
+        from turngate.sandbox.macos.supervisor import serve
+
+        serve(channel)
+        return
     if sys.platform == "linux":
         from turngate.sandbox.linux import kernel
 

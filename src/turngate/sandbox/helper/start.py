@@ -14,6 +14,8 @@ import termios
 from _signal import SIG_DFL, SIG_IGN, SIGCHLD, SIGPIPE, SIGXFSZ, set_wakeup_fd, signal
 from fcntl import ioctl
 
+from turngate.sandbox.helper.channel import close_from
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -124,7 +126,7 @@ def _in_child(streams: Sequence[int], terminal: int | None, become: Callable[[],
         for target, source in enumerate(streams):
             os.dup2(source, target)
         # The helper's descriptors reach past the sandbox, and a path through /proc/self/fd could name them.
-        os.closerange(3, 0x7FFFFFFF)
+        close_from(3)
         become()
         status = 0
     except SystemExit as exit:

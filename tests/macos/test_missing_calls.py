@@ -1,0 +1,44 @@
+"""What stands in for calls that only Linux has."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from turngate.sandbox.helper import channel
+from turngate.sandbox.macos.ports import is_taken
+
+
+def test_a_received_descriptor_is_not_inherited(monkeypatch):
+    monkeypatch.setattr(channel, "_CLOSE_ON_EXEC", 0)
+    one, other = channel.Channel.pair()
+    one.send(("x",), [one.fileno()])
+    (received,) = other.receive()[1]
+    assert not os.get_inheritable(received)
+    os.close(received)
+    one.close()
+    other.close()
+
+
+def test_closing_descriptors_tries_no_more_numbers_than_are_in_use():
+    code = """
+import os, sys
+from turngate.sandbox.helper.channel import close_from
+sys.platform, os.closerange = "darwin", print
+os.dup2(1, 200)
+close_from(3)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"3 201\n"
+
+
+@pytest.mark.parametrize("listening", [True, False])
+def test_a_served_port_is_found_without_connecting(listening):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        if listening:
+            assert is_taken(port)
+            server.setblocking(False)
+            pytest.raises(BlockingIOError, server.accept)
+    assert listening or not is_taken(port)
