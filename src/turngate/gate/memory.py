@@ -15,6 +15,9 @@ from turngate.policy.turn import Turn
 if TYPE_CHECKING:
     from turngate.gate.call import Call
 
+_MOST_TURNS = 64
+"""A deferred call may be answered in a later turn than its own, so more than the current one is kept."""
+
 
 class Remembered(NamedTuple):
     by: str
@@ -37,15 +40,13 @@ class _Bound:
 class Memory:
     def __init__(self) -> None:
         self._bound: dict[Hashable, _Bound] = {}
-        self._for_turn: tuple[str, Permissions] = ("", NO_PERMISSIONS)
+        self._for_turns: dict[Hashable, Permissions] = {}
         self._saved = SavedAnswers()
         self._lock = allocate_lock()
 
     def standing(self, turn: Turn) -> Permissions:
         """What every call of the turn is granted."""
-        turn_id, grant = self._for_turn
-        if turn_id != turn.turn_id:
-            grant = NO_PERMISSIONS
+        grant = self._for_turns.get((turn.turn_id, turn.policy), NO_PERMISSIONS) if self._for_turns else NO_PERMISSIONS
         if self._bound and (bound := self._bound.get(turn.policy)):
             grant |= bound.for_all_calls
         for answer in self._saved.under(turn):
@@ -106,9 +107,11 @@ class Memory:
             self._for_turn = ("", NO_PERMISSIONS)
 
     def grant_for_turn(self, turn: Turn, grant: Permissions) -> None:
+        key = (turn.turn_id, turn.policy)
         with self._lock:
-            turn_id, earlier = self._for_turn
-            self._for_turn = (turn.turn_id, earlier | grant if turn_id == turn.turn_id else grant)
+            self._for_turns[key] = self._for_turns.get(key, NO_PERMISSIONS) | grant
+            if len(self._for_turns) > _MOST_TURNS:
+                del self._for_turns[next(iter(self._for_turns))]
 
 
 def _keys(call: Call) -> list[Hashable]:
