@@ -10,8 +10,10 @@ _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,4
 _URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
 _HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )[^\"'\n]+"
 _LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"']+"
-_TOKEN_STARTS = ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "xox", "npm_")
-_TOKEN_STARTS += ("hf_", "pypi-", "AKIA", "ASIA", "AIza", "eyJ")  # type: ignore[assignment]
+_TOKEN_STARTS = (
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "xox", "npm_"),
+    *("hf_", "pypi-", "AKIA", "ASIA", "AIza", "eyJ"),
+)
 _TOKEN = rf"(?<![\w-])(?:{'|'.join(_TOKEN_STARTS)})(?=[\w.-]{{0,64}}[A-Z\d])[\w.-]{{16,}}"
 _NAMED = r"(?<![\w-])([\w-]++)(?:\\?[\"']? ?[=:] ?| ++)"
 _VALUE = r"""(?:\\?"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|])++"""

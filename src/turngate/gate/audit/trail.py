@@ -60,6 +60,7 @@ class AuditTrail:
             "input": redactor.value(event.input),
             "cwd": turn.cwd,
             "approval_policy": turn.approval.spelled(),
+            "approvals": [],
         }
         if stale := self._calls.get(event.call_id):  # Another listener raised before the end of that call got here.
             stale.abandon()
@@ -108,8 +109,7 @@ class _CallEntry:
     def complete(self, result: Result) -> None:
         """The action is over, so a fault here must not cost the caller its result."""
         self._unsaved.update(self._outcome(result))
-        entry = {"approvals": [], **self._saved, **self._unsaved}
-        entry = {"version": VERSION, "id": entry["id"], **entry}
+        entry = {**self._saved, **self._unsaved}
         entry.pop("open_question", None)
         try:
             append(self._folder, entry, durable=self._approved)

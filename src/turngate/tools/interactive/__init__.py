@@ -1,0 +1,1 @@
+"""Commands that are started in one call and talked to in later ones."""
