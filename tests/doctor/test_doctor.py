@@ -1,13 +1,16 @@
 """`turngate doctor` reports what happened to its probes, and leaves nothing behind."""
 
+import glob
 import json
 import os
+import signal
+import subprocess
 import sys
 import tempfile
 
 import pytest
 
-from tests.support import processes_with, turngate_cli
+from tests.support import eventually, processes_with, turngate_cli
 from turngate import Limits, SandboxError, doctor
 from turngate.cli.main import main
 from turngate.sandbox import sandbox
@@ -73,6 +76,23 @@ def test_nothing_is_left_behind(monkeypatch):
         assert doctor().backend
         assert not os.listdir(place)
         assert sys.platform != "linux" or not processes_with(place)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_nor_when_it_is_interrupted(number):
+    code = """
+import signal, sys
+from turngate.cli.main import main
+from turngate.sandbox.probes import site
+signal.signal(signal.SIGINT, signal.default_int_handler)
+site._PLACES_TO_TRY = [sys.argv.pop()]
+sys.exit(main())
+"""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as place:
+        with subprocess.Popen([sys.executable, "-c", code, "doctor", place]) as running:
+            eventually(lambda: glob.glob(f"{place}/*/work/began"))
+            running.send_signal(number)
+        assert (running.returncode, os.listdir(place)) == (128 + number, [])
 
 
 def test_every_guard_gives_way_with_no_sandbox():

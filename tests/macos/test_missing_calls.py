@@ -40,5 +40,6 @@ def test_a_served_port_is_found_without_connecting(listening):
         if listening:
             assert is_taken(port)
             server.setblocking(False)
-            pytest.raises(BlockingIOError, server.accept)
+            with pytest.raises(BlockingIOError):
+                server.accept()
     assert listening or not is_taken(port)

@@ -80,7 +80,7 @@ def test_random_policies(rules, patterns, others):
             assert seatbelt.allows(operation, path) == table.can_write(path), (operation, path)
         for operation in ("file-write-create", "file-write-unlink"):
             assert table.can_write(path) or not seatbelt.allows(operation, path), (operation, path)
-        if path in rules and not table.can_write(path):
+        if rules.get(path, WRITE) != WRITE:
             assert not any(seatbelt.allows("file-write-unlink", above, "DIRECTORY") for above in lineage(path))
 
 

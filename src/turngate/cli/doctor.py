@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import signal
+import sys
 from collections.abc import Iterator
 
 from turngate import Diagnosis, doctor
@@ -14,7 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    diagnosis = doctor()
+    # By an exception, so that the probes' files are removed on the way out.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        diagnosis = doctor()
+    finally:
+        signal.signal(signal.SIGTERM, before)
     print(json.dumps(diagnosis.to_dict()) if arguments.json else "\n".join(map(printable, _lines(diagnosis))))
     return 0 if diagnosis.backend else COULD_NOT_DO_ITS_JOB
 

@@ -1,6 +1,7 @@
 """Seatbelt is undocumented and changes with macOS, so it has to prove itself before it is trusted."""
 
 import os
+import select
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import NoReturn
@@ -33,6 +34,8 @@ def _prove(sandbox_exec: str) -> None:
     """Once in a process. Nothing is kept on disk, where it could outlive an update of the system."""
     if not os.access(sandbox_exec, os.X_OK):
         raise SandboxError(f"this Mac has no {sandbox_exec}, so nothing was run. {_WAY_FORWARD}")
+    if not hasattr(select, "poll"):
+        raise SandboxError("this Python was built without select.poll, so nothing was run. Use python.org's build")
     with throwaway_site() as site:
         backend = SeatbeltBackend(site.variables, site.places)
         try:
