@@ -164,3 +164,10 @@ def test_the_proxy_asks_about_a_host(session):
         assert session.shell(fetch, approver=Recorder("decline")).status == "denied"
         assert session.shell(fetch, approver=(asked := Recorder())).stdout == "ok"
     assert [request.kind for request in asked.requests] == ["network"]
+
+
+def test_a_patch_is_applied_under_sandbox_exec(system, session, workspace):
+    result = session.apply_patch("*** Begin Patch\n*** Add File: new/é.txt\n+text\n*** End Patch")
+    assert result.status == "completed", result.model_output
+    assert (workspace / "new/é.txt").read_text() == "text\n"
+    assert (system / "environment.json").exists()
