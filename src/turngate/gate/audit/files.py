@@ -63,6 +63,10 @@ class Draft:
         os.close(self._descriptor)
 
 
+def check_appendable(folder: str) -> None:
+    os.close(_open_private(f"{folder}/trail.jsonl"))
+
+
 def append(folder: str, entry: Entry, *, durable: bool) -> None:
     lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:

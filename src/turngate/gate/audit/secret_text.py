@@ -8,8 +8,8 @@ from turngate.policy.environment import looks_secret
 _PATCH = r"(?s)\*\*\* Begin Patch.*?(?:\n\*\*\* End Patch|\Z)"
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"
 _URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
-_HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )[^\"'\n]+"
-_LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"']+"
+_HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )(?:[^\"'\n;&|`$<>]|; (?=\w+=))+"
+_LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"';&|`]+"
 _TOKEN_STARTS = (
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "xox", "npm_"),
     *("hf_", "pypi-", "AKIA", "ASIA", "AIza", "eyJ"),
@@ -61,6 +61,8 @@ def _without_named_values(text: str) -> str:
             if not takes_a_value or text.startswith("-", end):
                 continue
         if not text.startswith((REDACTED, ":"), end) and (value := re.compile(_VALUE).match(text, end)):
+            if "$(" in value[0] or "`" in value[0]:  # A command, which must not be able to hide here.
+                continue
             parts += [text[done:end], REDACTED]
             done = value.end()
     return "".join((*parts, text[done:]))

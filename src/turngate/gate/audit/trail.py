@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from turngate.errors import ConfigError, TurngateError
 from turngate.gate import events
-from turngate.gate.audit.files import VERSION, Draft, Entry, append, make_folder, settle_drafts
+from turngate.gate.audit.files import VERSION, Draft, Entry, append, check_appendable, make_folder, settle_drafts
 from turngate.gate.audit.redact import Redactor, secret_values
 from turngate.gate.machine import own_state_folders
 
@@ -84,6 +84,7 @@ class _CallEntry:
         if isinstance(event, events.AttemptStarted):
             self._add("attempts", event.attempt.to_dict())
             self.save()
+            check_appendable(self._folder)
         elif isinstance(event, events.ActionReady):
             self._unsaved.update(command=self._redactor.value(event.command), cwd=event.cwd)
             if event.changes:
@@ -128,7 +129,7 @@ class _CallEntry:
             self._draft = None
 
     def _add(self, name: str, item: Entry) -> None:
-        self._unsaved[name] = [*self._unsaved.get(name, self._saved.get(name, ())), item]
+        self._unsaved[name] = [*(self._unsaved.get(name) or self._saved.get(name) or ()), item]
 
     def _answer(self, request: ApprovalRequest, approval: Approval) -> Any:
         asked = {name: getattr(request, name) for name in _ASKED}
@@ -144,8 +145,7 @@ class _CallEntry:
         fields = {
             "approval_policy": result.approval_policy,
             "status": result.status,
-            # Further lines quote things, such as the part of a file that a patch did not match.
-            "reason": result.reason and redacted(result.reason.partition("\n")[0]),
+            "reason": result.reason and redacted(_without_quotations(result)),
             "rule": result.rule,
             "exit_code": result.exit_code,
             "denials": attempts[-1]["denials"] if attempts else [],
@@ -157,6 +157,16 @@ class _CallEntry:
         if isinstance(job_id := result.data.get("session_id"), int):
             fields["job_id"] = job_id
         return fields
+
+
+def _without_quotations(result: Result) -> str:
+    """The reason for a failure may quote a patch or a file, on further lines or between quotation marks."""
+    reason = (result.reason or "").partition("\n")[0]
+    if result.status == "failed" and (result.tool == "apply_patch" or "apply_patch" in str(result.input)):
+        import re
+
+        return re.sub(r"""(?<!\w)['"`].*""", "[left out]", reason)
+    return reason
 
 
 def _usable_folder(folders: list[str]) -> str:

@@ -1,0 +1,135 @@
+"""What the trail holds, and when it is on disk."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import Recorder, bare, turngate_cli
+from turngate import AttemptStarted, ConfigError, Session
+from turngate.gate.audit import files
+
+
+@pytest.fixture
+def folder(base):
+    return base / "audit"
+
+
+def lines(folder):
+    return [json.loads(line) for path in folder.glob("*.jsonl") for line in path.read_text().splitlines()]
+
+
+def test_one_private_line_per_call(workspace, outside, folder):
+    with Session(workspace, audit=folder, approver=Recorder()) as session:
+        session.shell(f"seq 41999 42001; touch {outside}/a")
+        session.call("nothing", [1, float("nan"), object()])
+    first, second = lines(folder)
+    assert (first["version"], first["status"], first["exit_code"], second["status"]) == (1, "completed", 0, "failed")
+    [approval] = first["approvals"]
+    assert (approval["by"], approval["decision"]) == ("user", "accept")
+    assert approval["additional_permissions"] == first["attempts"][1]["additional_permissions"]
+    assert first["attempts"][0]["denials"][0]["target"] == f"{outside}/a"
+    assert "42000" not in json.dumps(first)
+    assert not list((folder / "drafts").iterdir())
+    assert [path.stat().st_mode & 0o077 for path in (folder, folder / "trail.jsonl")] == [0, 0]
+
+
+def test_only_approvals_are_synced_and_before_their_action(workspace, folder, monkeypatch):
+    order = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: order.append("sync"))
+    with Session(workspace, audit=folder, approver=Recorder()) as session:
+        session.subscribe(lambda event: isinstance(event, AttemptStarted) and order.append("attempt"))
+        session.shell("touch a")
+        session.start_turn(approval="untrusted")
+        session.shell("touch b")
+    assert order[:4] == ["attempt", "sync", "sync", "attempt"]
+
+
+def test_a_host_that_is_killed_leaves_one_line_with_its_approval(workspace, folder):
+    code = f"""if True:
+        import os, turngate
+        session = turngate.Session(audit={str(folder)!r}, approval="untrusted", approver=lambda _: "accept")
+        session.subscribe(lambda event: isinstance(event, turngate.OutputReceived) and os.kill(os.getpid(), 9))
+        session.shell("touch a; echo started; sleep 60")
+    """
+    assert subprocess.run([sys.executable, "-c", code], cwd=workspace, check=False).returncode == -signal.SIGKILL
+    [draft] = (folder / "drafts").iterdir()
+    content = draft.read_bytes()
+    for _ in range(2):  # The second time, as if the process had died between the line and the draft's removal.
+        draft.write_bytes(content)
+        assert "interrupted" in turngate_cli("log", "--folder", folder).stdout
+        [entry] = lines(folder)
+        assert (entry["status"], entry["approvals"][0]["decision"]) == ("interrupted", "accept")
+
+
+def test_a_call_in_flight_is_not_taken_for_dead(workspace, folder):
+    with Session(workspace, audit=folder, approval="untrusted", approver=Recorder("defer")) as session:
+        pending = session.shell("touch a")
+        assert json.loads(turngate_cli("log", "--json", "--folder", folder).stdout)["status"] == "pending"
+        session.resume(pending.request.approval_id, "accept")
+    assert [entry["status"] for entry in lines(folder)] == ["completed"]
+
+
+def test_nothing_starts_if_the_trail_cannot_be_written(workspace, folder):
+    with Session(workspace, audit=folder) as session:
+        (folder / "drafts").rmdir()
+        (folder / "drafts").touch()
+        result = session.shell("touch a")
+        assert (result.status, (workspace / "a").exists()) == ("failed", False)
+        assert "audit trail" in result.reason
+        (folder / "drafts").unlink()
+        assert session.shell("touch a").exit_code == 0
+        (folder / "trail.jsonl").unlink()
+        (folder / "trail.jsonl").mkdir()
+        assert (session.shell("touch b").status, (workspace / "b").exists()) == ("failed", False)
+    with pytest.raises(ConfigError, match="cannot be written"):
+        Session(workspace, audit=workspace / "a")
+
+
+def test_the_sandbox_cannot_reach_a_trail_in_the_workspace(workspace):
+    folder = workspace / "logs" / "audit"
+    with Session(workspace, audit=folder) as session:
+        session.shell("true")
+        (folder / "trail.jsonl").rename(folder / "trail.1.jsonl")
+        assert "version" not in session.shell("cat logs/audit/*.jsonl").stdout
+        session.shell("rm -r logs/audit/*; echo x >> logs/audit/trail.jsonl; mv logs moved")
+    assert len(lines(folder)) == 3
+    assert "version" in bare("cat logs/audit/*.jsonl", workspace).stdout
+
+
+def test_no_secret_or_content_is_written(workspace, folder, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "fake-from-host")
+    patch = "*** Begin Patch\n*** Add File: new\n+fake-body\n*** End Patch"
+    (workspace / "old").write_text("fake-line one\n")
+    with Session(workspace, audit=folder, approval="untrusted", approver=Recorder()) as session:
+        env = {"API_KEY": "fake-given", "MODE": "visible"}
+        session.shell("echo fake-from-host fake-given", env=env, stdin="fake-input", justification="token=fake-why")
+        session.shell(["echo", "--password", "fake-argument"])
+        session.apply_patch(patch)
+        session.apply_patch("*** Begin Patch\n*** Update File: old\n@@\n-fake-line two\n+x\n*** End Patch")
+        session.apply_patch("*** Begin Patch\n*** Update File: old\n@@ fake-anchor\n+x\n*** End Patch")
+        session.apply_patch("*** Begin Patch\nfake-syntax\n*** End Patch")
+        session.shell(f"apply_patch <<'EOF'\n{patch}\nEOF")
+        session.call("write_file", {"path": "file", "content": "fake-content"})
+    text = (folder / "trail.jsonl").read_text()
+    assert [line for line in text.splitlines() if "fake-" in line] == []
+    assert "visible" in text
+    assert f"{workspace}/new" in text
+
+
+def test_many_writers_and_rotation(folder, monkeypatch):
+    monkeypatch.setattr(files, "ROTATE_AT_BYTES", 50_000)
+    files.make_folder(str(folder))
+
+    def append(number):
+        files.append(str(folder), {"number": number, "padding": "x" * 1000}, durable=False)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(append, range(200)))
+        assert sorted(entry["number"] for entry in lines(folder)) == list(range(200))
+        list(pool.map(append, range(200)))
+    assert sum(path.stat().st_size for path in folder.glob("*.jsonl")) < files.FILES_KEPT * 52_000
