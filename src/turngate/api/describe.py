@@ -44,6 +44,7 @@ def describe_permissions(gate: Gate) -> str:
         "Credentials are hidden. Unless listed above, .git and agent settings are read-only.",
         *([f"Never accessible: {', '.join(denied)}."] if denied else []),
         "The network is open." if confinement.network.open else f"Reachable hosts: {', '.join(hosts) or 'none'}.",
+        *([f"Ports that the user can reach: {', '.join(map(str, grant.publish))}."] if grant.publish else []),
         "When something is blocked the user is asked. To ask ahead, set additional_permissions with a justification."
         if turn.approval.may_ask("sandbox_approval")
         else "No command can get more permissions, so do not ask for any.",
