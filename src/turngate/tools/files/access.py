@@ -1,23 +1,22 @@
 """The host's side of `worker.py`: every read and write of a file tool or a patch goes through here."""
 
 import errno
-import marshal
 import os
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from turngate.errors import InputError, SandboxError
+from turngate.errors import InputError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.policy.access import COMPANION_SUFFIXES, AccessTable, without_companion_suffix
 from turngate.policy.denials import Refusal
 from turngate.policy.paths import child, parent
 from turngate.text import printable
+from turngate.tools.files.link import worker_in
+from turngate.tools.files.worker import CONFLICT as CONFLICT
 from turngate.tools.inputs import system_text
 
 MOST_BYTES = 256 << 20
-CONFLICT = "ESTALE"
 _LONGEST_PATH = 4095
-_WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
 # Not the lock or the journals, which would tell git or SQLite that the file is in use.
 _SPARE_SUFFIXES = [suffix for suffix in COMPANION_SUFFIXES if suffix != ".lock" and not suffix.startswith("-")]
 _MEANINGS = {
@@ -81,17 +80,15 @@ def explain(path: str, error: str) -> str:
 
 def look(attempt: SandboxAttempt, wanted: Sequence[tuple[str, int]]) -> list[Seen]:
     """`wanted` is each path, and the size up to which it is read."""
-    answer, _ = _ask_worker(attempt, "look", lambda: (wanted, MOST_BYTES))
-    return [Seen(*fields) for fields in answer]
+    with worker_in(attempt) as worker:
+        return [Seen(*fields) for fields in worker.ask("look", wanted, MOST_BYTES)]
 
 
 def commit(attempt: SandboxAttempt, changes: Sequence[Change]) -> Failure | None:
-    def request() -> object:
-        table, paths = attempt.survey.table if attempt.survey else None, {change.path for change in changes}
-        return [(*change, _spare_names(change.path, table, paths)) for change in changes]
-
-    answer, refusals = _ask_worker(attempt, "commit", request)
-    return Failure(*answer)._replace(refusals=refusals) if answer else None
+    with worker_in(attempt) as worker:
+        table, paths = worker.survey.table if worker.survey else None, {change.path for change in changes}
+        answer = worker.ask("commit", [(*change, _spare_names(change.path, table, paths)) for change in changes])
+        return Failure(*answer)._replace(refusals=worker.finish()) if answer else None
 
 
 def _spare_names(path: str, table: AccessTable | None, taken: Collection[str]) -> list[str]:
@@ -99,24 +96,7 @@ def _spare_names(path: str, table: AccessTable | None, taken: Collection[str]) -
     stem = child(parent(path), f".turngate-{os.urandom(6).hex()}")
     if table is None or table.can_write(stem):
         return [f"{stem}-new", f"{stem}-old"]
+    if not table.can_read(parent(path)):
+        return []
     granted = path if table.can_write(path + _SPARE_SUFFIXES[0]) else without_companion_suffix(path)
     return [name for suffix in _SPARE_SUFFIXES if (name := granted + suffix) not in taken and table.can_write(name)]
-
-
-def _ask_worker(attempt: SandboxAttempt, job: str, request: Callable[[], Any]) -> tuple[Any, Sequence[Refusal]]:
-    """The request is made once the worker has started, when the attempt knows what its sandbox was built from."""
-    command = attempt.env_for(["turngate", job], cwd="/", python_file=_WORKER, keep_stdin_open=True, output_cap=None)
-    execution = attempt.start(command, announce_output=False)
-    # A cancel must not kill it between two renames, and it ends soon by itself.
-    attempt.call.execution = None
-    try:
-        if not execution.ended_by:
-            execution.write(marshal.dumps(request()), close=True)
-        execution.wait()
-    finally:
-        execution.close()
-    output = execution.take_output()
-    if output.exit_code:
-        cause = execution.ended_by or printable(output.stderr.decode(errors="replace").strip()) or output.exit_code
-        raise SandboxError(f"the work on the files was cut short ({cause}); each file is whole")
-    return marshal.loads(output.stdout), output.refusals

@@ -11,7 +11,7 @@ from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.tool import Action, Outcome
 from turngate.policy import operations
-from turngate.policy.access import DENY
+from turngate.policy.access import DENY, HIDDEN, AccessTable
 from turngate.policy.decisions import Forbidden, Requirement, file_change_requirement
 from turngate.policy.denials import Refusal
 from turngate.policy.grants import Surroundings, is_broad, path_to_write, smallest_grant
@@ -48,6 +48,9 @@ class FileChangeAction(Action):
         table, gate = survey.table, self.call.gate
         needs = [self._need(path, seen) for path, seen in written.items() if not table.can_write(path)]
         needs += [Refusal(operations.READ, path) for path in read if self.is_hidden(path)]
+        # In a hidden folder the sandbox shows no new name, not even a granted one or its draft.
+        folders = (parent(need.target) for need in needs if need.operation != operations.READ)
+        needs += [Refusal(operations.READ, folder) for folder in folders if _is_hidden_store(folder, table)]
         if not needs:
             return
         roots = self.preview.workspace_roots
@@ -63,7 +66,7 @@ class FileChangeAction(Action):
         # A command is offered a short list at a time, but a change that is all or nothing needs the whole.
         while more := smallest_grant(needs, place, self.permissions):
             self.permissions |= more
-            granted = {*more.write, *more.read}
+            granted = set(more.write)
             needs = [need for need in needs if granted.isdisjoint(lineage(need.target)) or need.target in table.rules]
         if writes := sorted(self.permissions.write):
             common = os.path.commonpath(writes)
@@ -123,6 +126,10 @@ def failed(failure: Failure) -> Outcome:
     if failure.refusals and not failure.stuck and failure.error in ("EACCES", "EPERM", "EROFS"):
         return Outcome(1, stderr=f"{reason}\n", refusals=failure.refusals, data=data)
     return Outcome(1, status="failed", reason=reason, data=data)
+
+
+def _is_hidden_store(folder: str, table: AccessTable) -> bool:
+    return table.access(folder) == HIDDEN and table.rule_for(folder) is not None
 
 
 def _stamp_on_host(path: str) -> object:

@@ -1,6 +1,7 @@
 """`read_file` and `write_file` as a session lists them. What does the work is imported on the first call."""
 
 import os
+import sys
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -28,7 +29,13 @@ def _schema(properties: Mapping[str, Any], *required: str) -> Mapping[str, Any]:
     return MappingProxyType({**schema, "additionalProperties": False})
 
 
-class _FileTool(Tool):
+class UsesWorker(Tool):
+    def close(self) -> None:
+        if link := sys.modules.get("turngate.tools.files.link"):
+            link.end_workers_of_closed_sessions()
+
+
+class _FileTool(UsesWorker):
     def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
         """`file_path` is where hooks written for Claude Code look."""
         payload = dict(input)

@@ -1,6 +1,6 @@
 """Looks at files, or changes them all or not at all. This runs inside the sandbox, as `Command.python_file`.
 
-The request on standard input and the answer on standard output are marshalled. `access.py` is the other side.
+Requests on standard input and answers on standard output are marshalled, each after its length.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CONFLICT = "ESTALE"
+HEADER = 8
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.EMLINK, errno.EXDEV, errno.ENOSYS)
 
@@ -286,8 +287,12 @@ def commit(changes: list[tuple[Any, ...]]) -> tuple[str, str, list[str]] | None:
 
 def main() -> None:
     with open(0, "rb") as source, open(1, "wb") as sink:
-        request = marshal.loads(source.read())
-        sink.write(marshal.dumps(look(*request) if sys.argv[1] == "look" else commit(request)))
+        while header := source.read(HEADER):
+            job, *arguments = marshal.loads(source.read(int.from_bytes(header)))
+            answer = marshal.dumps(look(*arguments) if job == "look" else commit(*arguments))
+            sink.writelines((len(answer).to_bytes(HEADER), answer))
+            sink.flush()
+            del arguments, answer
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from typing import Any
 
 from turngate.errors import InputError
 from turngate.gate.call import Call
-from turngate.gate.tool import Action, Tool
+from turngate.gate.tool import Action
+from turngate.tools.files.tool import UsesWorker
 from turngate.tools.inputs import check_keys, optional, required, system_text
 
 _FORMAT = """Add, change, move and delete files. Either the whole patch applies or nothing changes.
@@ -32,7 +33,7 @@ _PROPERTIES = {
 }
 
 
-class ApplyPatchTool(Tool):
+class ApplyPatchTool(UsesWorker):
     name = "apply_patch"
     description = _FORMAT
     input_schema = MappingProxyType(

@@ -1,0 +1,157 @@
+"""Patches on the whole path, in a real sandbox."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.config.files import hooks_json, write
+from tests.patch.support import patch, tree
+from tests.support import Recorder, turngate_cli
+from turngate import Session
+from turngate.tools.files import worker
+
+ADD = patch("*** Add File: a\n+$x")
+
+
+@pytest.fixture
+def session(workspace):
+    with Session(workspace) as session:
+        yield session
+
+
+def test_line_endings_and_mode_are_kept(session, workspace):
+    (workspace / "f").write_bytes(b"a\r\nb\r\n")
+    (workspace / "f").chmod(0o751)
+    result = session.apply_patch(patch("*** Update File: f\n@@\n a\n-b\n+c"))
+    assert (result.exit_code, result.stdout) == (0, "Success. Updated the following files:\nM f\n")
+    assert tree(workspace) == {"f": b"a\r\nc\r\n"}
+    assert (workspace / "f").stat().st_mode & 0o777 == 0o751
+
+
+@pytest.mark.parametrize("body", ["*** Add File: f\n+x", "*** Update File: g\n*** Move to: f\n g"])
+def test_an_existing_target_is_an_error(session, workspace, body):
+    (workspace / "f").write_text("keep")
+    (workspace / "g").write_text("g")
+    assert "already exists" in session.apply_patch(patch(body)).reason
+    assert tree(workspace) == {"f": b"keep", "g": b"g"}
+
+
+def test_a_refused_patch_leaves_nothing(session, workspace, outside):
+    text = patch(f"*** Add File: a\n+x\n*** Add File: {outside}/b\n+y")
+    assert session.apply_patch(text, approver=lambda _: 1 / 0).status == "declined"
+    assert tree(workspace) == tree(outside) == {}
+
+
+def test_approval_is_by_real_path(session, workspace, outside):
+    (outside / "f").write_text("a\n")
+    (workspace / "link").symlink_to(outside / "f")
+    asked = Recorder("accept_for_session")
+    for body in ("*** Update File: link\n-a\n+b", f"*** Update File: {outside}/f\n-b\n+c"):
+        assert session.apply_patch(patch(body), approver=asked).status == "completed"
+    (request,) = asked.requests
+    assert request.changes == {f"{outside}/f": {"type": "update", "diff": "@@ -1 +1 @@\n-a\n+b\n"}}
+    assert (request.kind, request.additional_permissions.write) == ("patch", [request.grant_root])
+    assert session.apply_patch(patch(f"*** Add File: {outside}/g\n+x")).status == "declined"
+    assert tree(outside) == {"f": b"c\n"}
+
+
+def test_a_change_during_the_question_is_a_conflict(session, outside):
+    (outside / "f").write_text("a\nb\n")
+    text = patch(f"*** Add File: {outside}/new/g\n+x\n*** Update File: {outside}/f\n-a\n+x")
+    result = session.apply_patch(text, approver=lambda _: (outside / "f").write_text("a\nc\n") and "accept")
+    assert (result.status, "conflict" in result.reason) == ("failed", True)
+    assert tree(outside) == {"f": b"a\nc\n"}
+
+
+def test_a_hidden_file_is_asked_for_and_never_quoted(session, home):
+    (home / ".ssh").mkdir()
+    (home / ".ssh/config").write_text("Host a\nfake-secret\n")
+    asked = Recorder()
+    result = session.apply_patch(patch("*** Update File: ~/.ssh/config\n Host a\n-other"), approver=asked)
+    assert result.status == "failed"
+    assert "fake-secret" not in repr((result, asked.requests))
+    body = "*** Update File: ~/.ssh/config\n-Host a\n*** Add File: ~/.ssh/new\n+x"
+    assert session.apply_patch(patch(body), approver=asked).reason is None
+    assert tree(home / ".ssh") == {"config": b"fake-secret\n", "new": b"x\n"}
+
+
+def test_a_companion_that_exists_is_left_alone(session, home):
+    (home / ".gitconfig").write_text("a\n")
+    (home / ".gitconfig.tmp").write_text("mine")
+    assert session.apply_patch(patch("*** Update File: ~/.gitconfig\n-a\n+b"), approver=Recorder()).exit_code == 0
+    assert {path.name: path.read_text() for path in home.glob(".git*")} == {
+        ".gitconfig": "b\n",
+        ".gitconfig.tmp": "mine",
+    }
+
+
+def test_a_write_that_runs_out_of_room_changes_nothing(workspace):
+    with Session(workspace, limits={"file_bytes": 4096}) as session:
+        result = session.apply_patch(patch("*** Add File: d/a\n+x\n*** Add File: d/b\n+" + "y" * 9000))
+    assert (result.status, result.data["errno"], tree(workspace)) == ("failed", "EFBIG", {})
+
+
+def test_a_failure_among_the_renames_is_undone(workspace):
+    for name in "ac":
+        (workspace / name).write_text(name)
+    steps = [("a", b"new", b"a"), ("b", b"new", None), ("c", None, b"c"), ("gone", None, ...)]
+    changes = [(f"{workspace}/{name}", *rest, None, [f"{workspace}/{name}{n}" for n in "12"]) for name, *rest in steps]
+    assert worker.commit(changes) == (f"{workspace}/gone", "ENOENT", [])
+    assert tree(workspace) == {"a": b"a", "c": b"c"}
+
+
+def test_patches_side_by_side_lose_nothing(session, workspace):
+    (workspace / "f").touch()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: session.apply_patch(patch(f"*** Update File: f\n+{n}")), range(10)))
+    assert sorted((workspace / "f").read_text().split()) == list("0123456789")
+
+
+@pytest.mark.parametrize(
+    "command", [f"apply_patch <<'EOF'\n{ADD}EOF", f"cd . && apply_patch <<E\n{ADD}E\n", ["apply_patch", ADD]]
+)
+@pytest.mark.parametrize("matcher", ["Edit|Write", "Bash", "Read"])
+def test_a_patch_sent_as_a_command_meets_both_kinds_of_hook(workspace, outside, command, matcher):
+    with Session(workspace, hooks=write(outside / "hooks.json", hooks_json("exit 2", matcher=matcher))) as session:
+        outcome = session.shell(command).status, tree(workspace)
+    assert outcome == (("completed", {"a": b"$x\n"}) if matcher == "Read" else ("forbidden", {}))
+
+
+def test_command_line(workspace):
+    assert turngate_cli("patch", "-C", workspace, input=ADD).stdout.endswith("A a\n")
+    again = turngate_cli("patch", "-C", workspace, "--json", input=ADD)
+    assert (again.returncode, json.loads(again.stdout)["status"]) == (125, "failed")
+
+
+def test_a_patch_gives_the_intended_tree_or_leaves_it_as_it_was(session, workspace):
+    names = st.sampled_from("abcd")
+    steps = st.tuples(st.sampled_from(["add", "delete", "update", "update", "move", "miss"]), names, names)
+
+    @settings(max_examples=150)
+    @given(st.sets(names, min_size=2), st.lists(steps, min_size=1, max_size=4))
+    def check(present, steps):
+        shutil.rmtree(folder := workspace / "w", ignore_errors=True)
+        folder.mkdir()
+        for name in present:
+            (folder / name).write_text(f"top\n{name}\n")
+        before = tree(folder)
+        intended, bodies, valid = dict(before), [], True
+        for number, (kind, name, target) in enumerate(steps):
+            valid &= (name in intended) != (kind == "add") and kind != "miss"
+            content = intended.pop(name, b"")
+            if kind in ("add", "delete"):
+                bodies.append(f"*** Add File: {name}\n+top" if kind == "add" else f"*** Delete File: {name}")
+                intended |= {name: b"top\n"} if kind == "add" else {}
+                continue
+            move, target = (f"*** Move to: {target}\n", target) if kind == "move" else ("", name)
+            valid &= target not in intended
+            bodies.append(f"*** Update File: {name}\n{move} {'absent' if kind == 'miss' else 'top'}\n+{number}")
+            intended[target] = content.replace(b"top\n", b"top\n%d\n" % number)
+        result = session.call("apply_patch", {"input": patch("\n".join(bodies)), "workdir": "w"}, on_event=id)
+        assert (result.status, tree(folder)) == (("completed", intended) if valid else ("failed", before))
+
+    check()

@@ -1,0 +1,89 @@
+"""Parsing and matching, with no sandbox."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.patch.support import patch
+from turngate.cli.diff import render_changes
+from turngate.errors import InputError
+from turngate.tools.patch.parser import parse
+from turngate.tools.patch.update import update
+
+
+def updated(content, hunks):
+    return update(content, parse(patch(f"*** Update File: f\n{hunks}"))[0].hunks, "f").content
+
+
+@pytest.mark.parametrize(
+    ("before", "hunks", "after"),
+    [
+        (b"a\r\nb\nc\n", "-b\n+x\n c", b"a\r\nx\r\nc\n"),
+        (b"a\xff\nb\n", " a\ufffd\n-b\n+c", b"a\xff\nc\n"),
+        (b"\xef\xbb\xbfa\n", "-a\n+b", b"\xef\xbb\xbfb\n"),
+        (b"a\nb", "-a\n+x", b"x\nb\n"),
+        (b"a\nb\n", "@@ a\n+x", b"a\nx\nb\n"),
+        (b"a\nb\n", "@@\n+x", b"a\nb\nx\n"),
+        (b"a\na\n", "-a\n+b\n*** End of File", b"a\nb\n"),
+        (b" a\na \na\n", "-a", b" a\na \n"),
+        (b" a\na \n", "-a", b" a\n"),
+        ("\u201cq\u201d\nb\n".encode(), ' "q"\n-b', "\u201cq\u201d\n".encode()),
+        (b"a\nc\n", "-a\n+b\n\n@@\n-c\n+d", b"b\nd\n"),
+    ],
+)
+def test_update(before, hunks, after):
+    assert updated(before, hunks) == after
+
+
+@pytest.mark.parametrize(
+    ("hunks", "advice"),
+    [
+        (" def f():\n-    return 1", "Line 2 is '    return 2', where the patch has '    return 1'"),
+        ("-    return 3", "2|     return 2"),
+        ("-end\n@@\n-def f():", "The text is at line 1"),
+        ("@@ -1,2 +1,2 @@\n-end", "takes no line numbers"),
+        (" def f():\n-    return 1\n+    return 2", "already has the new lines"),
+    ],
+)
+def test_a_mismatch_says_how_to_repair_it(hunks, advice):
+    with pytest.raises(InputError) as raised:
+        updated(b"def f():\n    return 2\nend\n", hunks)
+    assert advice in str(raised.value)
+
+
+def test_a_patch_saved_on_windows_reads_the_same():
+    text = patch("*** Update File: f\n@@ a\n-b\n\n+c\n*** Add File: g\n+x")
+    assert parse("\ufeff" + text.replace("\n", "\r\n")) == parse(text)
+
+
+PIECES = [
+    "*** Update File: f",
+    "*** Add File: g",
+    "*** Move to: h",
+    "*** End of File",
+    "@@",
+    "@@ a",
+    "",
+    " a",
+    "-a",
+    "+",
+]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=8), st.binary(max_size=6))
+def test_any_text_applies_or_is_refused_with_a_reason(lines, content):
+    try:
+        for operation in parse(patch("\n".join(["*** Update File: f", *lines]))):
+            assert isinstance(update(b"a\n\n" + content, operation.hunks, "f").content, bytes)
+    except InputError as error:
+        refusal = str(error)
+    else:
+        return
+    assert refusal.startswith(("Invalid patch", "Failed to"))
+
+
+def test_a_diff_cannot_act_on_the_terminal():
+    changes = {"/a\x1b[2J": {"type": "update", "diff": "@@ -1 +1 @@\n-a\n+\x1b[1A\rb\n"}}
+    assert all(line.isprintable() for line in render_changes(changes, colour=False))
+    assert "    \x1b[31m-a\x1b[0m" in render_changes(changes, colour=True)
