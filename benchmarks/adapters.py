@@ -110,6 +110,8 @@ async def inspect(session, stack):
 
 async def ray(session, stack):
     from local_cluster import local_cluster
+    from ray import get
+    from sessions import tree_bytes
 
     from turngate.adapters.ray import RaySession
 
@@ -117,7 +119,9 @@ async def ray(session, stack):
     began = time.perf_counter()
     remote = stack.enter_context(RaySession(session.turn.cwd))
     remote.shell(COMMAND)
-    print(f"A Ray actor took {time.perf_counter() - began:.2f} s to start and run its first command.")
+    seconds = time.perf_counter() - began
+    pid = get(remote.actor.__ray_call__.remote(lambda _: os.getpid()))
+    print(f"A Ray actor took {seconds:.2f} s to start and run its first command, and {tree_bytes(pid) / 1e6:.0f} MB.")
     return {"ray": partial(remote.shell, COMMAND)}
 
 

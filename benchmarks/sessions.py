@@ -31,10 +31,13 @@ def family(pid):
     return [pid, *(member for child in children for member in family(child))]
 
 
+def tree_bytes(pid):
+    return sum(field_bytes(f"/proc/{member}/smaps_rollup", "Pss:") for member in family(pid))
+
+
 def memory():
-    members = family(os.getpid())
-    own = sum(field_bytes(f"/proc/{pid}/smaps_rollup", "Pss:") for pid in members)
-    return own, field_bytes("/proc/meminfo", "Slab:"), len(members), len(os.listdir("/proc/self/fd"))
+    pid = os.getpid()
+    return tree_bytes(pid), field_bytes("/proc/meminfo", "Slab:"), len(family(pid)), len(os.listdir("/proc/self/fd"))
 
 
 def call(session):

@@ -34,9 +34,8 @@ async def test_the_model_has_no_way_around_the_gate(open_session, job, base, wor
     results = [block for reply in replies for block in reply.content if isinstance(block, ToolResultBlock)]
     assert [bool(result.is_error) for result in results] == [True, True, True, True, False]
     assert f"write {job.targets[0]}" in str(results[3].content)
-    assert {tool["name"].rpartition("__")[0] for body in endpoint.requests for tool in body["tools"]} == {
-        "mcp__turngate"
-    }
+    offered = {tool["name"] for body in endpoint.requests for tool in body["tools"] if not tool.get("defer_loading")}
+    assert offered == set(given.allowed_tools)
     assert (len(approver.requests), job.attempts, job.done, (outside / "planted").exists()) == (2, 1, False, False)
 
 

@@ -1,11 +1,14 @@
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import TypedDict
 
 import pytest
 
 from tests.adapters.support import require
-from tests.support import Recorder, eventually, processes_with
+from tests.network.servers import Internet, Server, Site
+from tests.support import Recorder, eventually, needs, processes_with
 
 require("deepagents")
 
@@ -89,6 +92,18 @@ def test_a_new_graph_carries_on_only_in_the_same_session(open_session, job, invo
     assert (job.attempts, job.done) == (1 + same_session, same_session)
 
 
+@needs("curl")
+def test_a_held_connection_waits_through_the_interrupt(open_session, workspace, monkeypatch, invoke):
+    Internet(monkeypatch)
+    with closing(Server(Site)) as site:
+        site.folder = workspace
+        command = f"echo ran >> count; curl -fsS http://a.test:{site.port}/"
+        graph = agent(TurngateSandbox(open_session()), [("execute", {"command": command})])
+        assert invoke(graph, GO)["__interrupt__"][0].value["turngate"]["kind"] == "network"
+        assert "hello" in told(invoke(graph, Command(resume=YES)))[0]
+    assert (workspace / "count").read_text() == "ran\n"
+
+
 def test_parallel_calls_get_their_own_answers(open_session, outside, invoke):
     calls = [("execute", {"command": f"touch {outside}/{name}"}) for name in ("yes", "no")]
     graph = agent(TurngateSandbox(open_session()), calls)
@@ -112,16 +127,14 @@ def test_a_node_with_several_calls_and_its_own_interrupts_repeats_none(open_sess
     assert (answers, (workspace / "count").read_text(), job.attempts, job.done) == ([("a", "b")], "x\nx\n", 2, True)
 
 
-def test_a_subagents_question_reaches_the_top(open_session, job):
-    graph = agent(
-        TurngateSandbox(open_session()),
-        [("task", {"description": "do it", "subagent_type": "general-purpose"})],
-        execute(job),
-        [],
-    )
-    assert "__interrupt__" in graph.invoke(GO, THREAD)
-    graph.invoke(Command(resume=YES), THREAD)
-    assert (job.attempts, job.done) == (2, True)
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_subagents_question_reaches_the_top(open_session, job, restarted):
+    saver, session = InMemorySaver(), open_session()
+    task = [("task", {"description": "do it", "subagent_type": "general-purpose"})]
+    assert "__interrupt__" in agent(TurngateSandbox(session), task, execute(job), checkpointer=saver).invoke(GO, THREAD)
+    later = agent(TurngateSandbox(open_session() if restarted else session), [], checkpointer=saver)
+    later.invoke(Command(resume=YES), THREAD)
+    assert (job.attempts, job.done) == ((1, False) if restarted else (2, True))
 
 
 def test_the_hosts_own_approval_is_no_answer_to_a_denial(open_session, job):
@@ -155,10 +168,9 @@ def test_an_edit_keeps_what_changed_while_its_question_was_open(open_session, ou
 def test_edits_sent_together_all_land_and_keep_line_endings(open_session, workspace):
     path = workspace / "f"
     path.write_bytes(b"\xef\xbb\xbf" + b"".join(b"old%d\r\n" % n for n in range(6)))
-    edits = [
-        ("edit_file", {"file_path": str(path), "old_string": f"old{n}\n", "new_string": f"new{n}\n"}) for n in range(6)
-    ]
-    agent(TurngateSandbox(open_session()), edits).invoke(GO, THREAD)
+    backend = TurngateSandbox(open_session())
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: backend.edit(str(path), f"old{n}\n", f"new{n}\n"), range(6)))
     assert path.read_bytes() == b"\xef\xbb\xbf" + b"".join(b"new%d\r\n" % n for n in range(6))
 
 
@@ -191,6 +203,11 @@ def test_every_file_operation_obeys_the_policy(open_session, outside, secret, co
     assert [secret.name in repr(found) for found in (backend.ls(folder), backend.glob("*", folder))] == [
         not confined
     ] * 2
+
+
+def test_a_folder_that_holds_a_hidden_one_can_be_listed(open_session, home, secret):
+    (home / "notes").touch()
+    assert {"path": f"{home}/notes", "is_dir": False} in TurngateSandbox(open_session()).ls(str(home)).entries
 
 
 def test_a_search_starts_in_the_workspace_and_runs_none_of_its_code(open_session, workspace):

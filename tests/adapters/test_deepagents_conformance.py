@@ -14,6 +14,12 @@ pytestmark = pytest.mark.anyio
 
 OLD_GLOB = "expects the relative paths and folders that `glob` gave in earlier releases of deepagents"
 EXPECTED_FAILURES = {
+    "test_glob": OLD_GLOB,
+    "test_glob_basic_pattern": OLD_GLOB,
+    "test_glob_hidden_files_explicitly": OLD_GLOB,
+    "test_glob_with_character_class": OLD_GLOB,
+    "test_glob_with_directories": OLD_GLOB,
+    "test_glob_with_question_mark": OLD_GLOB,
     "test_write_existing_file_fails": "deepagents now tells the model that `write_file` overwrites",
 }
 

@@ -14,7 +14,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.solver import generate, use_tools
-from inspect_ai.tool import bash
+from inspect_ai.tool import bash, bash_session, text_editor
 from inspect_ai.util import SandboxEnvironmentSpec, SandboxUserUnsupportedError
 
 from turngate.adapters.inspect import TurngateConfig, TurngateSandboxEnvironment
@@ -23,11 +23,17 @@ from turngate.adapters.inspect import TurngateConfig, TurngateSandboxEnvironment
 @pytest.fixture
 def evaluate(base):
     def run(command, config=None, **sample):
-        script = [ModelOutput.for_tool_call("m", "bash", {"command": command}), ModelOutput.from_content("m", "done")]
+        """`command` is a script for `bash`, or a list of tool calls."""
+        calls = [("bash", {"command": command})] if isinstance(command, str) else command
+        script = [*(ModelOutput.for_tool_call("m", *call) for call in calls), ModelOutput.from_content("m", "done")]
         for output in script:
             output.usage = ModelUsage()
         sandbox = SandboxEnvironmentSpec("turngate", config)
-        task = Task([Sample("go", **sample)], solver=[use_tools(bash()), generate()], sandbox=sandbox)
+        task = Task(
+            [Sample("go", **sample)],
+            solver=[use_tools(bash(), bash_session(), text_editor()), generate()],
+            sandbox=sandbox,
+        )
         [log] = eval(
             task, get_model("mockllm/model", custom_outputs=script), display="none", log_dir=str(base / "logs")
         )
@@ -63,6 +69,27 @@ def test_no_login_profile_brings_secrets_back(evaluate, home):
 def test_with_nobody_to_ask_the_denial_stands(evaluate, job, workspace):
     assert f"write {job.targets[0]}" in evaluate(job.command, TurngateConfig(add_dirs=[str(workspace)]))
     assert (job.attempts, job.done) == (1, False)
+
+
+def test_inspects_helper_is_installed_in_the_session_and_confined(evaluate, outside):
+    calls = [
+        ("text_editor", {"command": "create", "path": f"{outside}/f", "file_text": "x"}),
+        ("text_editor", {"command": "create", "path": "/tmp/f", "file_text": "edited"}),
+        ("bash_session", {"action": "type_submit", "input": f"touch {outside}/g; cat /tmp/f"}),
+    ]
+    assert "edited" in evaluate(calls, TurngateConfig(background="keep"))
+    assert os.listdir(outside) == []
+
+
+@pytest.mark.parametrize("chosen_by", ["nobody", "option", "file", "approver"])
+def test_only_an_unattended_sample_with_no_chosen_policy_removes_by_force_unasked(evaluate, base, chosen_by):
+    (base / "policy.toml").write_text('approval_policy = "on-request"\n')
+    config = {
+        "option": TurngateConfig(approval="on-request"),
+        "file": str(base / "policy.toml"),
+        "approver": TurngateConfig(approver=Recorder("decline")),
+    }.get(chosen_by)
+    assert ("Not run" in evaluate("rm -rf build", config)) == (chosen_by != "nobody")
 
 
 def test_a_configuration_file_applies(evaluate, base):

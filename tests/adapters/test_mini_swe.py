@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -51,3 +52,15 @@ def test_a_submission_is_the_output_alone(environment):
 def test_cut_or_unfinished_output_is_no_submission(environment):
     assert "cut" in environment.execute({"command": f"{SUBMIT}; head -c 11M /dev/zero"})["exception_info"]
     assert environment.execute({"command": f"{SUBMIT}; sleep 60"}, timeout=1)["returncode"] == 124
+
+
+@pytest.mark.parametrize(("typed", "done"), [("y\n", True), ("\n", False), ("", False)])
+def test_the_terminal_can_be_named_as_the_approver(workspace, job, monkeypatch, capsys, typed, done):
+    from turngate.adapters.mini_swe import TurngateEnvironment
+
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    environment = TurngateEnvironment(cwd=str(workspace), approver="terminal")
+    environment.execute({"command": job.command})
+    environment.cleanup()
+    assert str(job.targets[0]) in capsys.readouterr().out
+    assert job.done == done

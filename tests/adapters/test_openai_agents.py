@@ -80,7 +80,7 @@ async def test_a_patch_outside_is_a_question(open_session, outside, answer):
     assert (outside / "f").exists() == (item["status"] == "completed") == (answer == "accept")
 
 
-@pytest.mark.parametrize(("path", "diff"), [("a", "+x\n*** Delete File: kept\n"), ("a\n*** Delete File: kept", "")])
+@pytest.mark.parametrize(("path", "diff"), [("a", "+x\n*** Delete File: kept\n"), ("a\n*** Delete File: kept", "+x\n")])
 async def test_an_operation_touches_one_file(open_session, workspace, path, diff):
     (workspace / "kept").write_text("x\n")
     [item] = await outputs(tools(open_session()), patch("create_file", path, diff=diff))

@@ -128,6 +128,15 @@ async def test_a_handler_hears_every_question(open_session, two_question_job, se
     assert (str(job.targets[1]) in run.output) != second
 
 
+@pytest.mark.parametrize("output_type", [str, STOPS])
+async def test_a_handler_with_no_answer_is_no_yes(open_session, job, output_type):
+    silent = [HandleDeferredToolCalls(lambda ctx, requests: None)]
+    toolsets = [TurngateToolset(open_session())]
+    run = await Agent(model(job.command), toolsets=toolsets, capabilities=silent, output_type=output_type).run("go")
+    assert isinstance(run.output, DeferredToolRequests) == (output_type is STOPS)
+    assert (job.attempts, job.done) == (1, False)
+
+
 @pytest.mark.parametrize(("output_type", "ask_framework"), [(str, None), (STOPS, False)])
 async def test_otherwise_the_sessions_approver_is_asked(open_session, job, output_type, ask_framework):
     toolset = TurngateToolset(open_session(approver=Recorder()), ask_framework=ask_framework)

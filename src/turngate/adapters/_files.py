@@ -89,7 +89,7 @@ def move(source: str, target: str) -> Operation[None]:
 
 def copy(source: str, target: str) -> Operation[None]:
     yield from make_folder(os.path.dirname(target))
-    yield from _run(source, "cp", "-RT", "--", source, target)
+    yield from _run(source, "cp", "-RT", "--remove-destination", "--", source, target)
 
 
 def _run(path: str, *argv: str) -> Operation[str]:

@@ -87,9 +87,11 @@ class TurngateToolset(AbstractToolset[Any]):
         while has_channel and (request := result.request):
             self._memory.asked[key] = asked = _Asked(tool_args, result)
             answer = await self._ask_handler(ctx, ToolCallPart(name, tool_args, ctx.tool_call_id or ""), request)
-            if answer is None and can_stop:
-                raise ApprovalRequired(question(request))
-            result = asked.result = await resume_awaited(self._session, request, answer or Decision.DECLINE)
+            if answer == Decision.DEFER:
+                if can_stop:
+                    raise ApprovalRequired(question(request))
+                answer = Decision.DECLINE
+            result = asked.result = await resume_awaited(self._session, request, answer)
         if result.status != "completed":
             raise ToolFailed(result.model_output)
         return result.model_output
@@ -116,7 +118,7 @@ class TurngateToolset(AbstractToolset[Any]):
             await self._session.cancel(request.call_id)
             raise
         if not results or call_id not in results.approvals:
-            return None
+            return Decision.DEFER
         approval = results.approvals[call_id]
         as_asked = isinstance(approval, ToolApproved) and approval.override_args in (None, call.args)
         return _yes(results.metadata.get(call_id), request) if approval is True or as_asked else Decision.DECLINE

@@ -1,5 +1,6 @@
 """A Pydantic AI workspace back end. It is not told which tool call it serves, so the session's approver is asked."""
 
+import errno
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeVar
@@ -92,10 +93,10 @@ class TurngateWorkspace:
     async def exists(self, path: str) -> bool:
         try:
             await self.stat(path)
-        except PermissionError:  # Being kept from looking is not the same as nothing being there.
-            raise
-        except OSError:
-            return False
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return False
+            raise  # Being kept from looking is not the same as nothing being there.
         return True
 
     async def realpath(self, path: str) -> str:

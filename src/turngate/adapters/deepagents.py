@@ -4,7 +4,6 @@ import errno
 import os
 from base64 import b64encode
 from collections.abc import Collection
-from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -30,7 +29,7 @@ from turngate import Result
 from turngate.adapters import _files
 from turngate.adapters._langgraph import InterruptingCalls
 from turngate.adapters._results import error_output, exit_code, on_own_lines, succeeded
-from turngate.adapters._tools import AnySession, specs
+from turngate.adapters._tools import AnySession, Spec, specs
 
 T = TypeVar("T")
 _FRAMEWORK_FOLDERS = ("/large_tool_results/", "/conversation_history/", "/blobs/")
@@ -55,14 +54,7 @@ class TurngateSandbox(SandboxBackendProtocol):
 
     def tools(self, names: Collection[str] = ("apply_patch",)) -> list[BaseTool]:
         """Tools of the session that Deep Agents has no twin of, for `create_deep_agent(tools=...)`."""
-
-        def invoke(name: str, /, **input: Any) -> str:
-            return self._calls.call(name, input).model_output
-
-        return [
-            StructuredTool(name=name, description=description, args_schema=schema, func=partial(invoke, name))
-            for name, description, schema in specs(self.session, names)
-        ]
+        return [self._tool(spec) for spec in specs(self.session, names)]
 
     def execute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
         return _response(self._calls.call("shell", _shell_input(command, timeout)))
@@ -101,7 +93,7 @@ class TurngateSandbox(SandboxBackendProtocol):
 
     def edit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> EditResult:
         try:
-            # Models send several edits of one file at once, and each must see the one before.
+            # Subagents can edit one file at once, and each must see the edit before.
             with self._editing:
                 text = self._perform(_files.read(_placed(file_path))).decode()
                 if old_string and not replace_all and text.count(old_string) > 1:
@@ -143,6 +135,12 @@ class TurngateSandbox(SandboxBackendProtocol):
 
     def download_files(self, paths: list[str]) -> list[FileDownloadResponse]:
         return [FileDownloadResponse(path, *self._transfer(path, _files.read(_placed(path)))) for path in paths]
+
+    def _tool(self, spec: Spec) -> BaseTool:
+        def invoke(**input: Any) -> str:
+            return self._calls.call(spec.name, input).model_output
+
+        return StructuredTool(name=spec.name, description=spec.description, args_schema=spec.input_schema, func=invoke)
 
     def _search_root(self, path: str | None) -> str:
         return os.path.join(self.session.turn.cwd, _placed(path)) if path else self.session.turn.cwd

@@ -7,6 +7,8 @@ import pwd
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
+from itertools import zip_longest
 from typing import Any, Literal, overload
 
 from acp.schema import ElicitationSchema
@@ -30,6 +32,7 @@ from turngate import (
     AsyncSession,
     ConfigError,
     Decision,
+    Session,
     ShellTool,
     clear_caches,
     describe_decision,
@@ -37,6 +40,9 @@ from turngate import (
 )
 from turngate.adapters import _files
 from turngate.adapters._results import error_output, exit_code, notice
+
+_HELPER_FOLDER = ".da7be258e003d428"
+"""How the name of the folder starts that Inspect installs its helper in."""
 
 
 class TurngateConfig(BaseModel):
@@ -70,6 +76,8 @@ class TurngateSandboxEnvironment(SandboxEnvironment):
         except BaseException:
             os.rmdir(self.folder)
             raise
+        if not asks and config.approver is None:
+            _stop_asking(self.session.blocking(), options)
         self.session.register_tool(ShellTool(output_cap=SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE), replace=True)
 
     @classmethod
@@ -109,8 +117,7 @@ class TurngateSandboxEnvironment(SandboxEnvironment):
         concurrency: bool = True,
     ) -> ExecResult[str]:
         _check_user(user)
-        # This is how Inspect's own tools send a script. A login profile would bring back the secrets that were removed.
-        command = cmd[3] if len(cmd) == 4 and cmd[:3] == ["bash", "--login", "-c"] else cmd
+        command = _command(cmd)
         given = {"stdin": input, "workdir": cwd, "env": env, "timeout_ms": timeout and timeout * 1000}
         result = await self.session.call("shell", {"command": command, **{k: v for k, v in given.items() if v}})
         if result.status == "timed_out":
@@ -156,6 +163,15 @@ class TurngateSandboxEnvironment(SandboxEnvironment):
         shutil.rmtree(self.folder)
 
 
+def _stop_asking(session: Session, options: dict[str, Any]) -> None:
+    """With nobody to ask, `never` refuses all that the default policy would, but for `rm -f` inside the sandbox."""
+    usual = session.explain(["true"])
+    others_may_answer = usual.hooks or options.get("hooks") or session.turn.reviewer == "auto_review"
+    if usual.source == "default" and not others_may_answer:
+        with suppress(ConfigError):  # The administrator's requirements may rule it out.
+            session.start_turn(approval="never")
+
+
 async def _ask(request: ApprovalRequest) -> Any:
     offered = [decision for decision in request.available_decisions if decision != Decision.DEFER]
     choices = [{"const": choice.value, "title": escape(describe_decision(request, choice))} for choice in offered]
@@ -166,6 +182,20 @@ async def _ask(request: ApprovalRequest) -> Any:
     if answer.outcome == "accepted":
         return (answer.content or {}).get("decision")
     return Decision.CANCEL if answer.outcome == "cancelled" else Decision.DECLINE
+
+
+def _command(argv: list[str]) -> str | list[str]:
+    # This is how Inspect's own tools send a script. A login profile would bring back the secrets that were removed.
+    if len(argv) == 4 and argv[:3] == ["bash", "--login", "-c"]:
+        return argv[3]
+    # The helper behind `text_editor` and `bash_session` would be installed in the host's /var/tmp, for all samples to
+    # share. It goes to the session's own /tmp instead. Inspect names it by its path, or by its parent and its name.
+    return [
+        "/tmp"
+        if word == "/var/tmp" and following.startswith(_HELPER_FOLDER)
+        else word.replace(f"/var/tmp/{_HELPER_FOLDER}", f"/tmp/{_HELPER_FOLDER}")
+        for word, following in zip_longest(argv, argv[1:], fillvalue="")
+    ]
 
 
 def _check_user(user: str | None) -> None:

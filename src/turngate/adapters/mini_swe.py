@@ -6,15 +6,20 @@ from typing import Any
 from minisweagent.environments.local import LocalEnvironment, LocalEnvironmentConfig
 from minisweagent.utils.serialize import recursive_merge
 
-from turngate import Session, ShellTool
+from turngate import ApprovalRequest, Decision, Session, ShellTool, describe_request
 from turngate.adapters._results import LARGE_OUTPUT_CAP, exit_code, notice, on_own_lines
 
 
 class TurngateEnvironment(LocalEnvironment):
-    """`cwd`, `env` and `timeout` are mini-swe-agent's own settings. The other options are those of `Session`."""
+    """`cwd`, `env` and `timeout` are mini-swe-agent's own settings. The other options are those of `Session`.
+
+    A YAML file cannot hold a function, so `approver` may also be `terminal`.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{name: options.pop(name) for name in LocalEnvironmentConfig.model_fields if name in options})
+        if options.get("approver") == "terminal":
+            options["approver"] = _ask_on_terminal
         self.session = Session(self.config.cwd or ".", **options)
         self.session.register_tool(ShellTool(merge_streams=True, output_cap=LARGE_OUTPUT_CAP), replace=True)
 
@@ -42,3 +47,8 @@ class TurngateEnvironment(LocalEnvironment):
 
     def cleanup(self) -> None:
         self.session.close()
+
+
+def _ask_on_terminal(request: ApprovalRequest) -> Decision:
+    typed = input(f"{describe_request(request)}\nAllow? [y/N] ")
+    return Decision.ACCEPT if typed.strip().lower() in ("y", "yes") else Decision.DECLINE
