@@ -45,12 +45,13 @@ def _attempt_and_retry(call: Call, plan: Plan, grant: Permissions) -> Steps[None
         outcome = yield from _run(call, attempt, is_retry=rounds_done > 0)
         if call.cancelled and outcome.status == "completed" and outcome.exit_code:
             break
-        if outcome.status != "completed" or not (outcome.exit_code and outcome.refusals):
+        if not outcome.refusals:
             return finish(call, outcome.status, outcome.reason)
         from turngate.gate.questions import ask_to_retry, retry_grant
 
-        missing = retry_grant(call, attempt, outcome)
-        call.missing = missing
+        missing = call.missing = retry_grant(call, attempt, outcome)
+        if outcome.status != "completed" or not outcome.exit_code:
+            return finish(call, outcome.status, outcome.reason)
         finish(call, "denied", "the sandbox blocked it")
         if not (call.action.escalate_on_failure and may_retry(call.turn.approval, rounds_done)):
             return None

@@ -26,7 +26,7 @@ def dispatch(call: Call) -> Steps[None]:
         call.emit(CallCompleted(call.call_id, result))
         raise
     result.notes += call.attempt_notes
-    if result.status == "denied":
+    if result.status == "denied" or (result.denials and result.status in ("completed", "timed_out")):
         from turngate.gate.model_text import how_to_ask
 
         result.notes.append(how_to_ask(call))
