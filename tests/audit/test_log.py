@@ -84,3 +84,10 @@ def test_the_git_grant_is_not_widened_to_hooks(workspace):
     suggestion = log("--suggest")
     assert "--allow-git" in suggestion
     assert tomllib.loads(suggestion)["permissions"]["suggested"] == {"extends": ":workspace"}
+
+
+@pytest.mark.parametrize("deny", [[], ["private"]])
+def test_leaving_the_sandbox_once_suggests_nothing(workspace, deny):
+    with Session(workspace, audit=True, approver=Recorder(), deny=deny) as session:
+        assert session.shell("true", sandbox_permissions="require_escalated").approvals
+    assert tomllib.loads(log("--suggest")) == {}

@@ -14,6 +14,7 @@ from turngate.gate.audit.redact import MOST_CHARACTERS, Redactor
         "export DB_PASSWORD='two FAKE words'",
         'TOKEN="a \\" FAKE" make',
         "deploy --token FAKE",
+        "cd 'a b' && apply_patch <<EOF\n*** Begin Patch\n+FAKE\n*** End Patch\nEOF",
         "deploy --api-key=FAKE",
         "curl -H 'Authorization: Basic FAKE' x",
         "curl -H 'X-Api-Key: FAKE' x",
@@ -39,13 +40,23 @@ def test_ordinary_commands_stay(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["KEY=$(touch evidence) make", 'TOKEN="`touch evidence`"', "echo bearer x; touch evidence"]
+    "text",
+    [
+        "KEY=$(touch evidence) make",
+        'TOKEN="`touch evidence`"',
+        "echo bearer x; touch evidence",
+        "echo '*** Begin Patch'; touch evidence",
+        "echo '<<E\n*** Begin Patch'; touch evidence",
+        "cat <<E\n*** Begin Patch\n$(touch evidence)\nE",
+        "apply_patch <<'E'\n*** Begin Patch\nE\ntouch evidence",
+        "# -----BEGIN PRIVATE KEY-----\n\n:; touch evidence",
+    ],
 )
 def test_a_command_cannot_pass_for_a_secret(text):
     assert "touch evidence" in Redactor([]).value(text)
 
 
-@pytest.mark.parametrize("piece", ["a", "key=", "://a:", "-u ", "sk-", "*** Begin Patch", "token='"])
+@pytest.mark.parametrize("piece", ["a", "key=", "://a:", "-u ", "sk-", "*** Begin Patch", "token='", "token=$("])
 def test_a_huge_input_is_cut(piece):
     assert len(Redactor([]).value(f"@ : {piece * 1_000_000}")) < MOST_CHARACTERS + 100
 

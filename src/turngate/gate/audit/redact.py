@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from itertools import islice
-from math import isfinite
 from typing import Any
 
 from turngate.policy.environment import looks_secret
@@ -51,7 +50,7 @@ class Redactor:
     def _copy(self, value: object, depth: int) -> Any:
         if isinstance(value, str):
             return self._fitted(value)
-        if value is None or (isinstance(value, int | float) and abs(value) < 1 << 64 and isfinite(value)):
+        if value is None or (isinstance(value, int | float) and abs(value) < 1 << 64):  # Which NaN is not.
             return value
         if isinstance(value, os.PathLike):
             return self._fitted(os.fsdecode(value))
@@ -73,6 +72,8 @@ class Redactor:
 
     def _items(self, items: "list[Any] | tuple[Any, ...]", depth: int) -> list[Any]:
         copies = [self._copy(item, depth) for item in items[:_MOST_ITEMS]]
+        if len(copies) == 2 and copies[0] in ("apply_patch", "applypatch"):
+            copies[1] = _left_out(items[1])
         # In an argv, what marks a word as a secret is the word before it.
         for index, (before, word) in enumerate(zip(copies, copies[1:], strict=False), 1):  # noqa: RUF007
             if isinstance(before, str) and isinstance(word, str) and before.startswith("-"):

@@ -5,8 +5,9 @@ import re
 from turngate.gate.audit.redact import REDACTED
 from turngate.policy.environment import looks_secret
 
-_PATCH = r"(?s)\*\*\* Begin Patch.*?(?:\n\*\*\* End Patch|\Z)"
-_PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"
+# From the script's start, so that the heredoc is a real one and not a part of a string or a comment.
+_PATCH_HEREDOC = r"""(?:[^'"#\\`<]|'[^']*+'|"[^"\\]*+")*+<<-? ?(['"]?)(\w++)\1[^\n'"]*+\n(?=\s*+\*\*\* Begin Patch)"""
+_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]*+-----(?:[A-Za-z\d+/=\r\n]|\\n| (?=[\w+/=]{16}|\S* -----))*+"
 _URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
 _HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )(?:[^\"'\n;&|`$<>]|; (?=\w+=))+"
 _LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"';&|`]+"
@@ -25,7 +26,7 @@ def without_secrets(text: str) -> str:
     # Each pattern is compiled only when the text could match it, as most commands need none of them.
     lowered = text.lower()
     if "*** Begin Patch" in text:
-        text = re.sub(_PATCH, "[patch left out]", text)
+        text = _without_patch(text)
     if "PRIVATE KEY" in text:
         text = re.sub(_PRIVATE_KEY, REDACTED, text)
     if "://" in text and "@" in text:
@@ -37,6 +38,20 @@ def without_secrets(text: str) -> str:
     if any(start in text for start in _TOKEN_STARTS):
         text = re.sub(_TOKEN, REDACTED, text)
     return _without_named_values(text) if " " in text or "=" in text or ":" in text else text
+
+
+def _without_patch(script: str) -> str:
+    """Only text that cannot run is left out, or a script could hide commands by calling them a patch."""
+    parts = []
+    while opening := re.match(_PATCH_HEREDOC, script):
+        body, end, rest = f"{script[opening.end() :]}\n".partition(f"\n{opening[2]}\n")
+        if "<<-" in opening[0] and f"\t{opening[2]}\n" in body:
+            break
+        if not opening[1] and ("$(" in body or "`" in body):
+            break
+        parts += [opening[0], "[patch left out]", end]
+        script = rest
+    return "".join((*parts, script)).removesuffix("\n") if parts else script
 
 
 def is_secret_argument(option: str, word: str) -> bool:
@@ -51,16 +66,17 @@ def _is_secret_name(name: str) -> bool:
 
 def _without_named_values(text: str) -> str:
     """`NAME=value`, `"name": value` and `--name value`."""
-    parts, done = [], 0
+    parts, done, seen = [], 0, 0
     for named in re.finditer(_NAMED, text):
         name, end = named[1], named.end()
-        if named.start() < done or not _is_secret_name(name):
+        if named.start() < seen or not _is_secret_name(name):
             continue
         if named[0].rstrip() == name:
             takes_a_value = name.startswith("--") or name.lower().endswith(_SETTING_ENDS)
             if not takes_a_value or text.startswith("-", end):
                 continue
         if not text.startswith((REDACTED, ":"), end) and (value := re.compile(_VALUE).match(text, end)):
+            seen = value.end()
             if "$(" in value[0] or "`" in value[0]:  # A command, which must not be able to hide here.
                 continue
             parts += [text[done:end], REDACTED]

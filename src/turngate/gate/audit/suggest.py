@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from turngate.gate.audit.files import Entry
+from turngate.gate.requirement import ALL_BUT_THE_DENIED
 from turngate.policy.paths import lineage
 from turngate.policy.permissions import Permissions
 from turngate.policy.profiles import BUILT_IN_PROFILES, is_pattern
@@ -24,7 +25,8 @@ def suggest_config(entries: Iterable[Entry]) -> str:
             if not approval["decision"].startswith("accept") or approval["by"] in _NOT_ASKED:
                 continue
             grant = Permissions(**approval.get("permissions", approval.get("additional_permissions", {})))
-            if not grant and (approval.get("unsandboxed") or approval["decision"] == "accept_unsandboxed"):
+            dropped = approval.get("unsandboxed") or approval["decision"] == "accept_unsandboxed"
+            if (dropped and not grant) or grant.covers(ALL_BUT_THE_DENIED):
                 remarks["Running with no sandbox is always a question."] = None
             elif not grant:
                 remarks["Some questions came from a rule, a hook, a tool or the approval policy."] = None
