@@ -7,6 +7,7 @@ from threading import Condition, Thread
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from turngate.gate.records import Attempt
     from turngate.policy.permissions import Permissions
     from turngate.sandbox.execution import Execution
     from turngate.sandbox.interface import Confinement
@@ -21,6 +22,7 @@ class Origin(NamedTuple):
 
     call_id: str
     command: str | list[str]
+    attempt: Attempt
     permissions: Permissions
     base: Confinement | None
     """What its turn gave to every command, without the grants that the user gave to this one."""

@@ -70,4 +70,4 @@ class StartAction(CommandAction):
         call = self.call
         base = call.gate.confinement(call.turn, call.standing_grant())
         escalated = base is not None and (attempt.confinement is None or self.unsandboxed)
-        return Origin(call.call_id, self.command, attempt.permissions, base, escalated)
+        return Origin(call.call_id, self.command, call.result.attempts[-1], attempt.permissions, base, escalated)

@@ -61,8 +61,7 @@ class WriteAction(Action):
 
     def run(self, attempt: SandboxAttempt) -> Steps[Outcome]:
         job = self._job
-        attempt.survey = job.execution.process.survey
-        attempt.permissions = job.origin.permissions if job.origin else attempt.permissions
+        self._record_its_own_sandbox(attempt)
         self._show_hooks_the_command()
         fault = self._send()
         if fault and not job.execution.finished:
@@ -74,6 +73,17 @@ class WriteAction(Action):
         outcome = self._collect(attempt)
         notes = ["It had already ended, so it got no input."] if fault else []
         return outcome._replace(notes=(*outcome.notes, *notes))
+
+    def _record_its_own_sandbox(self, attempt: SandboxAttempt) -> None:
+        """Nothing runs in the sandbox that this turn picked, so the record must not name that one."""
+        record = self._call.result.attempts[-1]
+        attempt.survey = self._job.execution.process.survey
+        if origin := self._job.origin:
+            attempt.permissions = record.additional_permissions = origin.permissions
+            record.type, record.permission_profile = origin.attempt.type, origin.attempt.permission_profile
+            record.workspace_roots = origin.attempt.workspace_roots
+        elif attempt.survey is None:
+            record.type = "none"
 
     def _show_hooks_the_command(self) -> None:
         """To a PostToolUse hook this is more output of the command that was started."""
