@@ -1,7 +1,9 @@
 """Patches on the whole path, in a real sandbox."""
 
 import json
+import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.config.files import hooks_json, write
 from tests.patch.support import patch, tree
-from tests.support import Recorder, turngate_cli
+from tests.support import TURNGATE, Recorder, eventually, git, turngate_cli
 from turngate import Session
 from turngate.tools.files import worker
 
@@ -155,3 +157,76 @@ def test_a_patch_gives_the_intended_tree_or_leaves_it_as_it_was(session, workspa
         assert (result.status, tree(folder)) == (("completed", intended) if valid else ("failed", before))
 
     check()
+
+
+def test_the_workspace_may_be_made_anew_between_patches(session, workspace):
+    session.apply_patch(ADD)
+    shutil.rmtree(workspace)
+    workspace.mkdir()
+    assert (session.apply_patch(ADD).status, tree(workspace)) == ("completed", {"a": b"$x\n"})
+
+
+def test_a_tighter_turn_does_not_inherit_the_worker(session, workspace):
+    session.apply_patch(ADD)
+    session.start_turn(sandbox="read-only", approval="never")
+    assert (session.apply_patch(patch("*** Delete File: a")).status, tree(workspace)) == ("forbidden", {"a": b"$x\n"})
+
+
+def test_a_folder_swapped_for_a_symlink_during_the_question_leads_nowhere(workspace, outside):
+    (workspace / "d").mkdir()
+
+    def swap(_):
+        (workspace / "d").rmdir()
+        (workspace / "d").symlink_to(outside)
+        return "accept"
+
+    with Session(workspace, approval="untrusted", approver=swap) as session:
+        assert "conflict" in session.apply_patch(patch("*** Add File: d/a\n+x")).reason
+    assert tree(outside) == {}
+
+
+def test_git_files_take_a_grant(session, workspace):
+    git(workspace, "init", "-q")
+    text = patch(
+        "*** Update File: .git/config\n+# note\n*** Add File: .git/hooks/mine\n+x\n*** Add File: .git/info/x\n+x"
+    )
+    assert session.apply_patch(text).status == "declined"
+    assert session.apply_patch(text, approver=Recorder("accept", "decline")).reason is None
+    assert (workspace / ".git/config").read_text().endswith("# note\n")
+
+
+def test_files_in_more_folders_than_one_short_list_holds(session, outside):
+    for number in range(40):
+        (outside / f"{number}/in").mkdir(parents=True)
+    text = patch("\n".join(f"*** Add File: {outside}/{number}/in/f\n+x" for number in range(40)))
+    assert session.apply_patch(text, approver=Recorder("accept", "decline")).reason is None
+    assert len(list(outside.glob("*/in/f"))) == 40
+
+
+def test_a_killed_program_leaves_each_file_whole(workspace, outside):
+    names = [f"f{number}" for number in range(500)]
+    for name in names:
+        (workspace / name).write_text("old\n" * 100)
+    text = write(outside / "patch", patch("\n".join(f"*** Update File: {name}\n+new" for name in names)))
+    with subprocess.Popen([*TURNGATE, "patch", "-C", workspace, text], stdout=subprocess.DEVNULL) as program:
+        eventually(lambda: "new" in (workspace / "f0").read_text())
+        program.kill()
+    assert {(workspace / name).read_text().removesuffix("new\n") for name in names} == {"old\n" * 100}
+
+
+def test_closing_gives_back_the_workers_descriptors(workspace):
+    counts = set()
+    for _ in range(3):
+        with Session(workspace) as session:
+            session.call("write_file", {"path": "f", "content": ""})
+        counts.add(len(os.listdir("/dev/fd")))
+    assert len(counts) == 1
+
+
+def test_a_file_that_alone_is_writable_is_patched(workspace, outside, home):
+    (outside / "f").write_text("a\n")
+    profile = f'[permissions.one]\nextends = ":workspace"\n[permissions.one.filesystem]\n"{outside}/f" = "write"\n'
+    config = write(home / "config.toml", f'default_permissions = "one"\n{profile}')
+    with Session(workspace, config=config) as session:
+        assert session.apply_patch(patch(f"*** Update File: {outside}/f\n-a\n*** Add File: g\n+x")).reason is None
+    assert tree(outside) == {"f": b""}

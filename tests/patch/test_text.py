@@ -51,9 +51,9 @@ def test_a_mismatch_says_how_to_repair_it(hunks, advice):
     assert advice in str(raised.value)
 
 
-def test_a_patch_saved_on_windows_reads_the_same():
+def test_a_patch_with_other_line_endings_reads_the_same():
     text = patch("*** Update File: f\n@@ a\n-b\n\n+c\n*** Add File: g\n+x")
-    assert parse("\ufeff" + text.replace("\n", "\r\n")) == parse(text)
+    assert parse("\ufeff" + text.replace("\n", "\r\n")) == parse(text.replace("\n", "\r")) == parse(text)
 
 
 PIECES = [

@@ -94,7 +94,7 @@ def commit(attempt: SandboxAttempt, changes: Sequence[Change]) -> Failure | None
 def _spare_names(path: str, table: AccessTable | None, taken: Collection[str]) -> list[str]:
     """Where only the file is granted, and not its folder, the sandbox allows a few fixed names beside it."""
     stem = child(parent(path), f".turngate-{os.urandom(6).hex()}")
-    if table is None or table.can_write(stem):
+    if table is None or (table.can_write(stem) and path + _SPARE_SUFFIXES[0] not in table.rules):
         return [f"{stem}-new", f"{stem}-old"]
     if not table.can_read(parent(path)):
         return []

@@ -30,7 +30,7 @@ class Link:
         self._received = bytearray()
         self.survey = attempt.survey
 
-    def ask(self, *request: object) -> Any:
+    def ask(self, *request: Any) -> Any:
         execution, received = self._execution, self._received
         message = marshal.dumps(request)
         with suppress(BrokenPipeError):

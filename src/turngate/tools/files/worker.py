@@ -155,23 +155,22 @@ class Transaction:
     def _swap(self, change: Change, *, undoable: bool) -> None:
         path, content = change.path, change.content
         if content is None:
-            if undoable:
-                self._back_up(change)
+            undo = [(path, self._back_up(change))] if undoable else []
             os.unlink(path)
+            self._undo += undo
         elif change.expected is None or not (change.exists or change.draft):
             self._create(change, content)
         elif change.draft is None:
             self._overwrite(path, content)
         else:
-            if undoable:
-                self._back_up(change)
+            undo = [(path, self._back_up(change))] if undoable else []
             try:
                 os.rename(change.draft, path)
                 self._spares.discard(change.draft)
+                self._undo += undo
             except OSError as error:
-                if error.errno != errno.EBUSY:
+                if error.errno not in (errno.EBUSY, errno.EXDEV):
                     raise
-                del self._undo[len(self._undo) - undoable :]
                 self._overwrite(path, content)  # The file is a mount of its own, as in a container.
 
     def _create(self, change: Change, content: bytes) -> None:
@@ -194,18 +193,18 @@ class Transaction:
         self._undo.append((path, lambda: write_in_place(path, before)))
         write_in_place(path, content)
 
-    def _back_up(self, change: Change) -> None:
+    def _back_up(self, change: Change) -> Callable[[], None]:
+        """Gives the function that puts the file back."""
         path = change.path
         backup = next((name for name in change.spare if not os.path.lexists(name)), None)
         if backup and link(path, backup):
             self._spares.add(backup)
         elif os.path.islink(path):
             target = os.readlink(path)
-            self._undo.append((path, lambda: put_symlink(path, target)))
-            return
+            return lambda: put_symlink(path, target)
         else:
             backup = self._write_spare(change, read(path, os.stat(path).st_size), path)
-        self._undo.append((path, lambda: os.rename(backup, path)))
+        return lambda: os.rename(backup, path)
 
     def _write_spare(self, change: Change, content: bytes, like: str | None) -> str:
         for name in change.spare:

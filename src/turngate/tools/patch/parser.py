@@ -40,7 +40,8 @@ def parse(text: str) -> list[Operation]:
         text.encode(errors="surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"Invalid patch: the character at {error.start} cannot be encoded") from None
-    lines = text.removeprefix("\ufeff").strip(WHITESPACE).replace("\r\n", "\n").split("\n")
+    text = text.removeprefix("\ufeff").strip(WHITESPACE).replace("\r\n", "\n")
+    lines = text.split("\n" if "\n" in text else "\r")
     if len(lines) > 3 and lines[0] in _WRAPPERS and lines[-1].endswith("EOF"):
         lines = lines[1:-1]
     if lines == [""]:
