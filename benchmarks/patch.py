@@ -52,7 +52,9 @@ def main():
         "100 files": (100, 100, 1, 3),
         "1,000 files": (1000, 100, 1, 3),
         "5 MB, 100 hunks": (1, 100_000, 100, 3),
+        "25 MB, 500 hunks": (1, 500_000, 500, 3),
         "50 MB, 1,000 hunks": (1, 1_000_000, 1000, 3),
+        "100 MB, 2,000 hunks": (1, 2_000_000, 2000, 1),
     }
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Session(folder) as session:
         runners = [partial(with_turngate, session)]

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from tests.config.files import hooks_json, write
 from tests.support import Recorder
 from turngate import Session
 
@@ -67,3 +68,10 @@ def test_a_write_outside_is_a_question_and_a_deny_is_final(workspace, outside):
             input = {"path": outside / name, "content": "x"}
             assert session.call("write_file", input, approver=Recorder()).status == status
     assert os.listdir(outside) == ["f"]
+
+
+@pytest.mark.parametrize(("matcher", "blocks"), [("Write", True), ("apply_patch", True), ("Read", False)])
+def test_a_hook_that_guards_edits_guards_writes(workspace, outside, matcher, blocks):
+    with Session(workspace, hooks=write(outside / "hooks.json", hooks_json("exit 2", matcher=matcher))) as session:
+        result = session.call("write_file", {"path": "f", "content": b"\xff"})
+    assert (result.status == "forbidden", (workspace / "f").exists()) == (blocks, not blocks)

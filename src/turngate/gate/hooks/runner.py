@@ -14,7 +14,12 @@ from turngate.gate.hooks.types import HookCall, HookRun, PermissionVerdict, Post
 from turngate.text import printable
 
 # The other names that select a tool, so that a guard written for Claude Code or for turngate's own names runs.
-_ALIASES = {"Bash": ("shell",), "apply_patch": ("Edit", "Write")}
+_ALIASES = {
+    "Bash": ("shell",),
+    "apply_patch": ("Edit", "Write"),
+    "write_file": ("Edit", "Write", "apply_patch"),
+    "read_file": ("Read",),
+}
 
 
 class _Hook(NamedTuple):

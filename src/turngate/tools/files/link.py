@@ -34,7 +34,8 @@ class Link:
         execution, received = self._execution, self._received
         message = marshal.dumps(request)
         with suppress(BrokenPipeError):
-            execution.write(len(message).to_bytes(HEADER) + message)
+            execution.write(len(message).to_bytes(HEADER))
+            execution.write(message)
         del message
         steps = 0
         while len(received) < HEADER + int.from_bytes(received[:HEADER]):
