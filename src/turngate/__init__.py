@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from turngate.gate.events import OutputReceived as OutputReceived
     from turngate.gate.question_text import describe_decision as describe_decision
     from turngate.gate.question_text import describe_request as describe_request
+    from turngate.gate.records import Advice as Advice
     from turngate.gate.records import Approval as Approval
     from turngate.gate.records import ApprovalRequest as ApprovalRequest
     from turngate.gate.records import Attempt as Attempt
@@ -77,7 +78,7 @@ _MODULES = {
     "gate.events": "ActionReady ApprovalRequested ApprovalResolved AttemptStarted "
     "CallCompleted CallStarted Denied Event HookRan OutputReceived",
     "gate.question_text": "describe_decision describe_request",
-    "gate.records": "Approval ApprovalRequest Attempt Result",
+    "gate.records": "Advice Approval ApprovalRequest Attempt Result",
     "gate.tool": "Action Outcome Tool",
     "policy.approval": "Decision",
     "policy.decisions": "Forbidden NeedsApproval Skip",
