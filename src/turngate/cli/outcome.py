@@ -2,6 +2,7 @@
 
 from turngate import Result
 from turngate.cli.main import COULD_NOT_DO_ITS_JOB, TIMED_OUT, complain
+from turngate.gate.records import Advice
 
 _STATUSES = {
     "timed_out": TIMED_OUT,
@@ -31,5 +32,6 @@ def report(result: Result, *, as_json: bool) -> None:
     if result.reason:
         status = result.status.replace("_", " ")
         complain(result.reason if result.status in ("completed", "denied") else f"{status}: {result.reason}")
-    for note in result.notes if result.status != "denied" else ():
-        complain(note)
+    for note in result.notes:
+        if not isinstance(note, Advice):
+            complain(note)

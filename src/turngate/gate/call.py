@@ -93,6 +93,8 @@ class Call:
         try:
             answer = Decision.CANCEL if self.cancelled else self.resolve(self.approver(request))
         except Exception as error:
+            if self.cancelled:
+                return Approval(request.approval_id, "user", Decision.CANCEL)
             fault = f"the approver raised {type(error).__name__}: {printable(str(error))}"
             return Approval(request.approval_id, "user", Decision.DECLINE, fault)
         finally:

@@ -89,7 +89,7 @@ class Gate:
         turn = self.setting.start_turn(overrides, turn_id, self._check_deciders)
         self.transcript, self.refusals_in_a_row, self.ended_turns = transcript, 0, {}
         # A caller may use an id again, which must not bring back what an earlier turn was granted.
-        self.memory.forget_turn()
+        self.memory.forget_turn(turn)
         return turn
 
     def end_turn(self, turn: Turn, reason: str) -> None:

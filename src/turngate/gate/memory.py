@@ -102,9 +102,9 @@ class Memory:
             with self._lock:
                 self._bound.setdefault(turn.policy, _Bound()).for_all_calls |= grant
 
-    def forget_turn(self) -> None:
+    def forget_turn(self, turn: Turn) -> None:
         with self._lock:
-            self._for_turn = ("", NO_PERMISSIONS)
+            self._for_turns.pop((turn.turn_id, turn.policy), None)
 
     def grant_for_turn(self, turn: Turn, grant: Permissions) -> None:
         key = (turn.turn_id, turn.policy)

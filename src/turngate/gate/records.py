@@ -79,6 +79,10 @@ class Attempt:
         return record
 
 
+class Advice(str):
+    """A note that only a model can act on, as it names a tool's parameters."""
+
+
 @dataclass(slots=True)
 class Result:
     tool: str
@@ -125,6 +129,8 @@ def _plain(value: object, depth: int = _MOST_DEPTH) -> Any:
     """The value as JSON's own types, whatever a caller passed as input."""
     if isinstance(value, Decision):
         return value.value
+    if isinstance(value, Advice):
+        return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, NetworkContext):

@@ -7,6 +7,7 @@ from turngate.errors import InputError, TurngateError, choose_from
 from turngate.gate.call import Call
 from turngate.gate.events import CallCompleted, CallStarted
 from turngate.gate.orchestrator import finish, orchestrate
+from turngate.gate.records import Advice
 from turngate.gate.tool import Steps, Tool
 
 
@@ -29,7 +30,7 @@ def dispatch(call: Call) -> Steps[None]:
     if result.status == "denied" or (result.denials and result.status in ("completed", "timed_out")):
         from turngate.gate.model_text import how_to_ask
 
-        result.notes.append(how_to_ask(call))
+        result.notes.append(Advice(how_to_ask(call)))
     if call.hook_call and result.attempts:
         _after_tool(call)
     if call.listeners:
