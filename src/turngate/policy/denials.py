@@ -1,12 +1,12 @@
 """What the sandbox refused, less what is harmless, as a short list."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from posixpath import commonpath
 from typing import Literal, NamedTuple
 
 from turngate.policy import operations
 from turngate.policy.paths import name_of, parent
+from turngate.policy.value import Value
 
 MOST_DENIALS = 20
 
@@ -59,14 +59,23 @@ class Refusal(NamedTuple):
     """Whether it was asked about while the command waited, and the answer was no."""
 
 
-@dataclass(slots=True)
-class Denial:
-    op: Literal["read", "write", "connect"]
-    target: str
-    count: int = 1
-    """Above 1, `target` is a folder, `host:*` or `*`, and stands for at least that many refusals."""
-    network_context: NetworkContext | None = None
-    reason: str | None = None
+class Denial(Value):
+    __slots__ = __match_args__ = ("op", "target", "count", "network_context", "reason")
+
+    def __init__(
+        self,
+        op: Literal["read", "write", "connect"],
+        target: str,
+        count: int = 1,
+        network_context: NetworkContext | None = None,
+        reason: str | None = None,
+    ) -> None:
+        self.op = op
+        self.target = target
+        self.count = count
+        """Above 1, `target` is a folder, `host:*` or `*`, and stands for at least that many refusals."""
+        self.network_context = network_context
+        self.reason = reason
 
     def to_dict(self) -> dict[str, object]:
         record: dict[str, object] = {"op": self.op, "target": self.target}

@@ -1,25 +1,34 @@
 """A grant: what one attempt, turn or session may do beyond its profile."""
 
-from dataclasses import dataclass, field
 from posixpath import normpath
 from typing import Any
 
 from turngate.policy.paths import is_within
+from turngate.policy.value import Value
 
 
-@dataclass(slots=True)
-class Permissions:
+class Permissions(Value):
     """Treated as a value: no code changes one in place. Paths are absolute and hold no symlink."""
 
-    read: list[str] = field(default_factory=list)
-    write: list[str] = field(default_factory=list)
-    """Folders, files or devices. A git folder here is the git grant, which leaves hooks and config closed."""
-    connect: list[str] = field(default_factory=list)
-    """A Unix socket's path, `host:port`, or `host` for any port."""
-    publish: list[int] = field(default_factory=list)
-    """Ports of the sandbox's loopback that the host's loopback may reach."""
-    network: bool = False
-    """The whole network."""
+    __slots__ = __match_args__ = ("read", "write", "connect", "publish", "network")
+
+    def __init__(
+        self,
+        read: list[str] | None = None,
+        write: list[str] | None = None,
+        connect: list[str] | None = None,
+        publish: list[int] | None = None,
+        network: bool = False,
+    ) -> None:
+        self.read = [] if read is None else read
+        self.write = [] if write is None else write
+        """Folders, files or devices. A git folder here is the git grant, which leaves hooks and config closed."""
+        self.connect = [] if connect is None else connect
+        """A Unix socket's path, `host:port`, or `host` for any port."""
+        self.publish = [] if publish is None else publish
+        """Ports of the sandbox's loopback that the host's loopback may reach."""
+        self.network = network
+        """The whole network."""
 
     def __bool__(self) -> bool:
         return bool(self.read or self.write or self.connect or self.publish or self.network)
@@ -52,7 +61,7 @@ class Permissions:
 
     def to_dict(self) -> dict[str, Any]:
         """Only the kinds that hold something; `Permissions(**that)` reads it back."""
-        kinds = {name: getattr(self, name) for name in ("read", "write", "connect", "publish", "network")}
+        kinds = {name: getattr(self, name) for name in self.__slots__}
         return {name: list(value) if isinstance(value, list) else value for name, value in kinds.items() if value}
 
 
