@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from turngate.gate.events import Event as Event
     from turngate.gate.events import HookRan as HookRan
     from turngate.gate.events import OutputReceived as OutputReceived
+    from turngate.gate.kept_denials import keeping_denials as keeping_denials
     from turngate.gate.question_text import describe_decision as describe_decision
     from turngate.gate.question_text import describe_request as describe_request
     from turngate.gate.records import Advice as Advice
@@ -77,6 +78,7 @@ _MODULES = {
     "gate.call": "Approver Call",
     "gate.events": "ActionReady ApprovalRequested ApprovalResolved AttemptStarted "
     "CallCompleted CallStarted Denied Event HookRan OutputReceived",
+    "gate.kept_denials": "keeping_denials",
     "gate.question_text": "describe_decision describe_request",
     "gate.records": "Advice Approval ApprovalRequest Attempt Result",
     "gate.tool": "Action Outcome Tool",

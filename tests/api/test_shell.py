@@ -18,9 +18,18 @@ def test_the_record_of_a_retry(open_session, workspace, outside):
     denial = {"op": "write", "target": f"{outside}/report"}
     granted = {"additional_permissions": {"write": [str(outside)]}}
     assert json.loads(json.dumps(result.to_dict())) == {
-        **{"tool": "shell", "call_id": "c1", "turn_id": "t1", "input": {"command": command}},
-        **{"approval_policy": "on-request", "status": "completed", "reason": None, "exit_code": 0},
-        **{"stdout": "ok\n", "stderr": "", "truncated": False, "denials": []},
+        "tool": "shell",
+        "call_id": "c1",
+        "turn_id": "t1",
+        "input": {"command": command},
+        "approval_policy": "on-request",
+        "status": "completed",
+        "reason": None,
+        "exit_code": 0,
+        "stdout": "ok\n",
+        "stderr": "",
+        "truncated": False,
+        "denials": [],
         "approvals": [{"approval_id": "c1:retry", "by": "user", "decision": "accept"}],
         "attempts": [
             {**attempt, "retry_reason": None, "exit_code": 1, "denials": [denial]},

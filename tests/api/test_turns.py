@@ -92,3 +92,22 @@ def test_a_turns_grant_ends_with_it_whatever_the_next_is_called(open_session, ou
 
 def test_every_public_name_loads():
     assert all(getattr(turngate, name) for name in turngate.__all__)
+
+
+@pytest.mark.parametrize("chosen_in", ["file", "option"])
+def test_a_mode_keeps_what_the_users_profile_denies(open_session, outside, chosen_in):
+    (outside / "secret").write_text("canary")
+    default = 'default_permissions = "mine"\n' if chosen_in == "file" else ""
+    profile = f'[permissions.mine]\nextends = ":workspace"\nfilesystem = {{ "{outside}/secret" = "deny" }}\n'
+    (outside / "config.toml").write_text(default + profile)
+    session = open_session(config=outside / "config.toml", permissions=None if default else "mine")
+    for overrides in ({"sandbox": "read-only"}, {"permissions": ":workspace"}, {"sandbox": "danger-full-access"}):
+        session.start_turn(**overrides)
+        assert session.shell("cat $OUT/secret").stdout == ""
+    assert session.shell("touch $OUT/a").exit_code == 0
+
+
+def test_a_model_is_promised_no_question_that_nobody_would_answer(open_session):
+    assert "is asked" not in open_session().describe_permissions()
+    assert "is asked" in open_session().describe_permissions(can_ask=True)
+    assert "is asked" in open_session(approver=Recorder()).describe_permissions()

@@ -135,17 +135,22 @@ def test_a_cancel_during_the_question_wins(open_session, outside, answer):
     assert (session.shell("touch $OUT/a").status, os.listdir(outside)) == ("cancelled", [])
 
 
+class Stamp(Action):
+    def run(self, attempt):
+        return attempt.execute("touch $OUT/stamp")
+
+
+class StampTool(Tool):
+    name = "stamp"
+
+    def __init__(self, action=Stamp):
+        self.action = action
+
+    def prepare(self, input, call):
+        return self.action()
+
+
 def test_a_users_tool_takes_the_same_path(open_session, outside):
-    class Stamp(Action):
-        def run(self, attempt):
-            return attempt.execute("touch $OUT/stamp")
-
-    class StampTool(Tool):
-        name = "stamp"
-
-        def prepare(self, input, call):
-            return Stamp()
-
     events = []
     session = open_session(approver=Recorder())
     session.register_tool(StampTool())
@@ -213,3 +218,23 @@ def make_call(session, folder, asks, answers):
         except ConfigError:
             yeses[:] = [yes for yes in yeses if yes[0] is not result.request]
     return yeses
+
+
+def test_the_hosts_own_cancel_is_not_recorded_as_the_users(open_session):
+    events = []
+    session = open_session(approver=Recorder("defer"))
+    session.shell("touch $OUT/a", on_event=events.append)
+    session.cancel(reason="it expired")
+    result = events[-1].result
+    assert (result.status, result.reason, result.approvals[-1].by) == ("cancelled", "it expired", "host")
+
+
+def test_an_action_that_asks_every_time(open_session):
+    class Once(Stamp):
+        ask_every_time = True
+
+    approver = Recorder("accept_for_session")
+    session = open_session(approver=approver, sandbox="danger-full-access", approval="untrusted")
+    session.register_tool(StampTool(Once))
+    assert [session.call("stamp", {}).approvals[0].decision for _ in range(2)] == ["accept", "accept"]
+    assert len(approver.requests) == 2

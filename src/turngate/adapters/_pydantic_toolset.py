@@ -65,7 +65,7 @@ class TurngateToolset(AbstractToolset[Any]):
         return self._id
 
     async def get_instructions(self, ctx: RunContext[Any]) -> str:
-        return self._session.describe_permissions()
+        return self._session.describe_permissions(can_ask=True)
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         self._memory.runs.add(ctx.run_id)

@@ -45,9 +45,9 @@ class AsyncSession(BaseSession):
         """What is given holds for later turns too."""
         return self._start_turn(**options)
 
-    async def cancel(self, call_id: str | None = None) -> None:
-        """End one call, or all that are running or deferred."""
-        await _on_worker(partial(self._gate.cancel, call_id))
+    async def cancel(self, call_id: str | None = None, *, reason: str | None = None) -> None:
+        """End one call, or all that are running or deferred. Give a `reason` if it is not the user's wish."""
+        await _on_worker(partial(self._gate.cancel, call_id, reason))
 
     async def end_job(self, job_id: int) -> None:
         await _on_worker(partial(self._gate.jobs.end, job_id))

@@ -153,11 +153,11 @@ class BaseSession:
 
         return tool_specs(self._gate.tools.values(), shape)
 
-    def describe_permissions(self) -> str:
-        """A few lines for a system prompt."""
+    def describe_permissions(self, *, can_ask: bool = False) -> str:
+        """A few lines for a system prompt. Pass `can_ask` if calls bring an approver that the session lacks."""
         from turngate.api.describe import describe_permissions
 
-        return describe_permissions(self._gate)
+        return describe_permissions(self._gate, can_ask=can_ask)
 
     def explain(self, command: str | Sequence[str], **input: Any) -> Explanation:
         """What `shell` would do with this input, without running it or any hook."""

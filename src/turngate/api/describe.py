@@ -28,7 +28,7 @@ def tool_specs(tools: Iterable[Tool], shape: str) -> list[dict[str, Any]]:
     ]
 
 
-def describe_permissions(gate: Gate) -> str:
+def describe_permissions(gate: Gate, *, can_ask: bool) -> str:
     turn = gate.turn
     grant = gate.standing_grant(turn)
     lines = [f"The working folder is {turn.cwd}."]
@@ -39,6 +39,7 @@ def describe_permissions(gate: Gate) -> str:
     ]
     denied = [entry.path for entry in turn.profile.entries if entry.access == "deny"]
     hosts = [*confinement.network.allow, *grant.connect]
+    can_ask = can_ask or gate.approver is not None or gate.is_reviewed(turn)
     lines += [
         f"Commands run in a sandbox. They can write to: {', '.join(writable) or 'nothing'}.",
         "Credentials are hidden. Unless listed above, .git and agent settings are read-only.",
@@ -46,7 +47,7 @@ def describe_permissions(gate: Gate) -> str:
         "The network is open." if confinement.network.open else f"Reachable hosts: {', '.join(hosts) or 'none'}.",
         *([f"Ports that the user can reach: {', '.join(map(str, grant.publish))}."] if grant.publish else []),
         "When something is blocked the user is asked. To ask ahead, set additional_permissions with a justification."
-        if turn.approval.may_ask("sandbox_approval")
+        if can_ask and turn.approval.may_ask("sandbox_approval")
         else "No command can get more permissions, so do not ask for any.",
     ]
     return "\n".join(map(printable, lines))

@@ -34,9 +34,9 @@ class Session(BaseSession):
         """What is given holds for later turns too."""
         return self._start_turn(**options)
 
-    def cancel(self, call_id: str | None = None) -> None:
-        """End one call, or all that are running or deferred, from any thread."""
-        self._gate.cancel(call_id)
+    def cancel(self, call_id: str | None = None, *, reason: str | None = None) -> None:
+        """End one call, or all that are running or deferred, from any thread. A `reason` marks it as the host's."""
+        self._gate.cancel(call_id, reason)
 
     def end_job(self, job_id: int) -> None:
         self._gate.jobs.end(job_id)

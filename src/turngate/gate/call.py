@@ -50,6 +50,7 @@ class Call:
         self.hook_call: HookCall | None = None
         self.execution: Execution | None = None
         self.cancelled = False
+        self.cancel_reason: str | None = None
         self.asking = False
         self.on_cancel: Callable[[], object] | None = None
         self.resolver: Resolver = gate.resolve
@@ -66,8 +67,9 @@ class Call:
     def resolve(self, value: object) -> object:
         return self.resolver(value, self)
 
-    def cancel(self) -> None:
+    def cancel(self, reason: str | None = None) -> None:
         """From any thread. Whatever runs is ended, and nothing more starts."""
+        self.cancel_reason = self.cancel_reason or reason
         self.cancelled = True
         if execution := self.execution:
             execution.terminate()
@@ -94,12 +96,18 @@ class Call:
             answer = Decision.CANCEL if self.cancelled else self.resolve(self.approver(request))
         except Exception as error:
             if self.cancelled:
-                return Approval(request.approval_id, "user", Decision.CANCEL)
+                return self.cancelling(request)
             fault = f"the approver raised {type(error).__name__}: {printable(str(error))}"
             return Approval(request.approval_id, "user", Decision.DECLINE, fault)
         finally:
             self.asking = False
-        return user_approval(request, Decision.CANCEL if self.cancelled else answer)
+        return self.cancelling(request) if self.cancelled else user_approval(request, answer)
+
+    def cancelling(self, request: ApprovalRequest) -> Approval:
+        """What closes the open question of a cancelled call. With a reason, it was the host program's own doing."""
+        return Approval(
+            request.approval_id, "host" if self.cancel_reason else "user", Decision.CANCEL, self.cancel_reason
+        )
 
     def run_blocking(self, steps: Steps[T]) -> T:
         """For code that cannot be put aside, and so takes `defer` as a no."""

@@ -160,12 +160,14 @@ class Gate:
         return deferred
 
     def resume(self, deferred: Deferred, decision: object) -> Result:
-        return self._drive(deferred.call, deferred.steps, user_approval(deferred.request, decision), deferred.request)
+        call, steps, request = deferred
+        approval = call.cancelling(request) if call.cancelled else user_approval(request, decision)
+        return self._drive(call, steps, approval, request)
 
-    def cancel(self, call_id: str | None = None) -> None:
+    def cancel(self, call_id: str | None = None, reason: str | None = None) -> None:
         for call in self._active.copy().values():
             if call_id in (None, call.call_id):
-                call.cancel()
+                call.cancel(reason)
         self.end_cancelled()
 
     def end_cancelled(self) -> None:

@@ -15,6 +15,7 @@ from turngate.policy.decisions import NeedsApproval, may_offer_unsandboxed, retr
 from turngate.policy.denials import NetworkContext
 from turngate.policy.grants import Surroundings, smallest_grant
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
+from turngate.sandbox.git import is_git_folder
 
 if TYPE_CHECKING:
     from turngate.gate.attempt import SandboxAttempt
@@ -74,7 +75,8 @@ def ask_to_retry(call: Call, missing: Permissions, outcome: Outcome, rounds_done
     # A host that was refused while the command waited has had its question.
     if any(refusal.answered for refusal in outcome.refusals) or not (missing or may_drop):
         return None
-    family = action.family()
+    # Only the git grant is safe for a whole subcommand: `git config` with the config open could set anything.
+    family = action.family() if missing == Permissions(write=[*filter(is_git_folder, missing.write)]) else None
     prefix = (family or action.proposed_prefix()) if missing else None
     yeses = (_LASTING if prefix else _ONCE_OR_SESSION) if missing else ()
     request = _request(

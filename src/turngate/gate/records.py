@@ -48,7 +48,7 @@ class ApprovalRequest:
 class Approval:
     approval_id: str
     by: str
-    """`user`, `hook`, `guardian`, `session` or `saved` (a remembered answer), or `nobody`."""
+    """`user`, `hook`, `guardian`, `session` or `saved` (a remembered answer), `host` or `nobody`."""
     decision: Decision
     reason: str | None = None
     review_id: str | None = None

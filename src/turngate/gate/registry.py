@@ -26,6 +26,8 @@ def dispatch(call: Call) -> Steps[None]:
         finish(call, "failed" if crashed else "cancelled", repr(error) if crashed else "the call was interrupted")
         call.emit(CallCompleted(call.call_id, result))
         raise
+    if call.cancel_reason and result.status == "cancelled":
+        result.reason = call.cancel_reason
     result.notes += call.attempt_notes
     if result.status == "denied" or (result.denials and result.status in ("completed", "timed_out")):
         from turngate.gate.model_text import how_to_ask

@@ -17,7 +17,7 @@ class Plan(NamedTuple):
     sandboxed: bool = True
     grant: Permissions = NO_PERMISSIONS
     must_ask: bool = False
-    """A hook wants this very call looked at, so no remembered answer will do."""
+    """A hook or the tool wants this very call looked at, so no remembered answer will do."""
 
     @property
     def savable(self) -> bool:
@@ -46,7 +46,8 @@ def plan_for(call: Call, hook_question: str | None = None) -> Plan:
         asked = plan.requirement if isinstance(plan.requirement, NeedsApproval) else NeedsApproval(category="rules")
         plan = plan._replace(requirement=asked._replace(reason=hook_question), must_ask=True)
     if isinstance(plan.requirement, NeedsApproval):
-        return plan._replace(requirement=governed(turn.approval, plan.requirement))
+        must_ask = plan.must_ask or action.ask_every_time
+        return plan._replace(requirement=governed(turn.approval, plan.requirement), must_ask=must_ask)
     return plan
 
 

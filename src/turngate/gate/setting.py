@@ -134,8 +134,13 @@ class Setting:
         profile = choices.profile or settings.profile
         profile = profile or default_profile(cwd, self.machine.home, settings.workspace_write)
         profile = bounds.bound_profile(profile, chosen=bool(choices.profile))
-        profile = bounds.narrow(with_additions(profile, self._additions))
         roots = (cwd,) if choices.workspace_roots is None else choices.workspace_roots
+        replaced = [own for own in (choices.own_profile, settings.profile) if own and own.has_deny and own != profile]
+        if replaced and profile.is_built_in:
+            from turngate.gate.kept_denials import keeping_denials
+
+            profile = keeping_denials(profile, replaced, roots)
+        profile = bounds.narrow(with_additions(profile, self._additions))
         added = [
             os.path.realpath(path) for root in profile.workspace_roots for path in expand(root, roots, self.machine)
         ]

@@ -49,6 +49,8 @@ class Action:
     permissions: Permissions = NO_PERMISSIONS
     """What it asks for beyond the turn's sandbox. Anything new here is always a question."""
     unsandboxed: bool = False
+    ask_every_time: bool = False
+    """Whether its question can only be answered for this once."""
     escalate_on_failure: bool = True
     """Whether a denial may lead to a question and another attempt."""
     changes: dict[str, dict[str, Any]] | None = None

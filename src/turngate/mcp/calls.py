@@ -118,13 +118,13 @@ class Calls:
 
     def _abandon(self, waiting: _Waiting) -> None:
         """A command that waits on a held connection would otherwise live as long as the server."""
-        task = asyncio.create_task(self._end(waiting.request.call_id))
+        task = asyncio.create_task(self._end(waiting.request.call_id, "the question was not answered in time"))
         self._clean_ups.add(task)
         task.add_done_callback(self._clean_ups.discard)
 
-    async def _end(self, call_id: str) -> None:
+    async def _end(self, call_id: str, reason: str | None = None) -> None:
         self._turns.call_ended(monotonic())
-        await self._session.cancel(call_id)
+        await self._session.cancel(call_id, reason=reason)
 
 
 async def _report_until_done(context: Context, progress: Progress, running: asyncio.Task[Result]) -> None:

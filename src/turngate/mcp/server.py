@@ -34,7 +34,7 @@ def build_server(session: AsyncSession, *, question_seconds: float) -> Server[An
     return Server(
         "turngate",
         version=__version__,
-        instructions=session.describe_permissions(),
+        instructions=session.describe_permissions(can_ask=True),
         on_list_tools=on_list_tools,
         on_call_tool=on_call_tool,
     )

@@ -42,6 +42,10 @@ class Profile(NamedTuple):
     description: str | None = None
 
     @property
+    def is_built_in(self) -> bool:
+        return self.name.startswith(":")
+
+    @property
     def has_deny(self) -> bool:
         """Whether dropping the sandbox would open something that the user closed."""
         return bool(self.network.deny) or any(entry.access == "deny" for entry in self.entries)

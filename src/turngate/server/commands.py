@@ -7,10 +7,10 @@ from threading import TIMEOUT_MAX
 from time import monotonic
 from typing import Any, Literal, cast
 
-from turngate import Command, ConfigError, Execution, InputError, Session, Terminal
+from turngate import Command, ConfigError, Execution, InputError, Session, Terminal, keeping_denials
 from turngate.server.errors import INTERNAL_ERROR, INVALID_PARAMS, WireError
 from turngate.server.outbox import Outbox
-from turngate.server.profiles import keeping_denials, profile_of
+from turngate.server.profiles import profile_of
 from turngate.server.protocol.commands import (
     ExecOutputDelta,
     ExecParams,

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from turngate import ConfigError, Profile, Session, Turn
-from turngate.server.profiles import keeping_denials, policy_of
+from turngate import ConfigError, Profile, Session, Turn, keeping_denials
+from turngate.server.profiles import policy_of
 from turngate.server.protocol.common import ApprovalPolicy
 from turngate.server.protocol.threads import ActiveProfile, Overrides, ThreadSettings, ThreadStartParams
 

@@ -11,6 +11,4 @@ from turngate.tools.shell import ShellTool
 def built_in_tools() -> dict[str, Tool]:
     commands = (ShellTool(), ExecCommandTool(), WriteStdinTool())
     files = (ApplyPatchTool(), ReadFileTool(), WriteFileTool())
-    return {
-        tool.name: tool for tool in (*commands, *files, ExecCommandTool(), WriteStdinTool(), RequestPermissionsTool())
-    }
+    return {tool.name: tool for tool in (*commands, *files, RequestPermissionsTool())}
