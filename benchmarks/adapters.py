@@ -156,8 +156,7 @@ if __name__ == "__main__":
     if not has_only_loopback():
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as base:
-        os.environ.update(
-            XDG_STATE_HOME=f"{base}/state", MSWEA_GLOBAL_CONFIG_DIR=f"{base}/swe", MSWEA_SILENT_STARTUP="1"
-        )
+        os.environ.update(XDG_STATE_HOME=f"{base}/state", HOME=f"{base}/home", MSWEA_SILENT_STARTUP="1")
+        os.mkdir(f"{base}/home")
         os.mkdir(f"{base}/workspace")
         asyncio.run(main(f"{base}/workspace"))

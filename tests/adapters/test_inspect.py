@@ -123,7 +123,7 @@ async def test_files_obey_the_policy_and_other_users_are_refused(outside, secret
             await sandbox.write_file(f"{outside}/no", "x")
         await sandbox.write_file(f"{outside}/yes", "x")
         assert await sandbox.read_file(str(secret)) == "made-up-key"
-        for user in ("root", "0", "nobody", "no-such-user"):
+        for user in ("root", "0", str(os.getuid() + 1), "no-such-user"):
             with pytest.raises(SandboxUserUnsupportedError):
                 await sandbox.exec(["true"], user=user)
     finally:

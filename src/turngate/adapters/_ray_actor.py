@@ -12,7 +12,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import RayActorError, RayError, RayTaskError
 
 from turngate import (
     ApprovalRequest,
@@ -97,8 +97,10 @@ class RemoteSession:
             value = yield self.actor.invoke.remote(method, *arguments, **options)
         except RayTaskError as error:
             raise error.cause from error
-        except RayError as error:
+        except RayActorError as error:
             raise ActorLostError(f"the session's actor was lost during `{method}`, which is not run again") from error
+        except RayError as error:
+            raise SandboxError(f"Ray gave no reply to `{method}`, which is not run again: {error}") from error
         if isinstance(value, TurngateError):
             raise value
         return value

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from turngate import Result
+from turngate import Advice, Result
 
 LARGE_OUTPUT_CAP = 10 << 20
 """For frameworks whose own code reads a command's output, and expects this much of it."""
 
 _CODES_WITHOUT_A_PROCESS = {"timed_out": 124, "failed": 125, "cancelled": 130}
 _NOT_ALLOWED = 126
+_PLAIN_ADVICE = "Do not work around the sandbox. If the task needs this, tell the user."
 
 
 def succeeded(result: Result) -> bool:
@@ -24,11 +25,8 @@ def exit_code(result: Result) -> int:
 
 def notice(result: Result) -> str:
     """What the model must hear besides the output: why it did not run, and what was blocked. Mostly empty."""
-    notes = result.notes
-    if result.status == "denied":
-        # The gate's advice names parameters that the framework's own tool does not have.
-        notes = [note for note in notes if "additional_permissions" not in note and "request_permissions" not in note]
-        notes.append("Do not work around the sandbox. If the task needs this, tell the user.")
+    # The gate's advice names parameters that the framework's own tool does not have.
+    notes = [_PLAIN_ADVICE if isinstance(note, Advice) else note for note in result.notes]
     return replace(result, exit_code=None, stdout="", stderr="", replacement=None, notes=notes).model_output
 
 
