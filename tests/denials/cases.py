@@ -1,0 +1,57 @@
+"""Reads a corpus file.
+
+A `[section]` says how its scripts end. A line is `DENIAL :: GRANT :: SETUP >>> SCRIPT <<< PROOF`, of which only the
+script is always there. DENIAL is an operation and a pattern for its target. GRANT has patterns for all that may be
+granted, or is `-` if nothing can be. PROOF succeeds only if the script had its effect.
+"""
+
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+BLOCKED, BEHIND_EXIT_0 = "blocked", "blocked behind exit 0"
+BEFORE_FAILING = "blocked on the way to another failure"
+FAILS, FAILS_ON_MODE, WORKS = "fails anyway", "fails on ordinary permissions", "works"
+CORPORA = ("corpus", "held_back")
+
+_OPTIONAL_PROGRAM = re.compile(
+    r"(?<![\w./-])(ar|awk|busybox|cargo|cmake|curl|ed|flock|gcc|git|gpg|java|javac|jar|jq|logger|make|node|npm|openssl"
+    r"|patch|perl|pip|psql|rsync|rustc|setfattr|socat|sqlite3|ssh-keygen|unzip|vim|wget|xz|zip)(?= )"
+)
+
+
+class Case(NamedTuple):
+    id: str
+    kind: str
+    script: str
+    setup: str
+    proof: str
+    denial: str
+    grant: list[str]
+
+    @property
+    def is_blocked(self):
+        return self.kind in (BLOCKED, BEHIND_EXIT_0, BEFORE_FAILING)
+
+    @property
+    def leaves_loopback(self):
+        return "FAR" in self.script or "NAME" in self.script
+
+    def missing_programs(self):
+        text = f"{self.setup} {self.script}".replace("repo ", "git ")
+        return sorted({name for name in _OPTIONAL_PROGRAM.findall(text) if not shutil.which(name)})
+
+
+def read_cases(corpus):
+    cases, kind = [], None
+    for number, line in enumerate(Path(__file__).with_name(f"{corpus}.txt").read_text("utf-8").splitlines(), 1):
+        if line.startswith("["):
+            kind = line.strip("[]")
+        elif line and not line.startswith("#"):
+            *labels, rest = line.split(" :: ")
+            denial, grant = [*labels, "", ""][:2]
+            setup, _, rest = rest.rpartition(" >>> ")
+            script, _, proof = rest.partition(" <<< ")
+            cases.append(Case(f"{corpus}:{number}", kind, script, setup, proof, denial, grant.split()))
+    return cases

@@ -1,0 +1,52 @@
+"""Every case of the corpus: the label is true, the denial is right, and the grant works and opens nothing else."""
+
+import functools
+
+import pytest
+
+from tests.denials.cases import BLOCKED, CORPORA, WORKS, read_cases
+from tests.denials.trial import is_proved, trials
+
+CASES = [case for corpus in CORPORA for case in read_cases(corpus)]
+trials_of = functools.cache(trials)
+pytestmark = pytest.mark.timeout(600)  # The first test runs a whole corpus.
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", list(cases), ids=lambda case: case.id)
+
+
+def proved_trial(case):
+    trial = trials_of(case.id.partition(":")[0])[case.id]
+    if "skipped" in trial:
+        pytest.skip(trial["skipped"])
+    assert is_proved(case, trial), (case.script, trial)
+    return trial
+
+
+def test_the_corpus_is_large_and_even():
+    blocked = sum(case.is_blocked for case in CASES)
+    failing = sum(not case.is_blocked and case.kind != WORKS for case in CASES)
+    assert min(blocked, failing) >= 0.4 * len(CASES) >= 75
+
+
+@each(case for case in CASES if case.is_blocked)
+def test_a_block_is_named(case):
+    confined = proved_trial(case)["confined"]
+    assert confined["named"], (case.script, confined)
+    assert confined["status"] == ("denied" if confined["exit_code"] else "completed")
+
+
+@each(case for case in CASES if not case.is_blocked)
+def test_nothing_else_is_blamed_on_the_sandbox(case):
+    confined = proved_trial(case)["confined"]
+    assert (confined["status"], confined["denials"]) == ("completed", []), case.script
+
+
+@each(case for case in CASES if case.kind == BLOCKED)
+def test_accepting_opens_what_is_needed_and_nothing_else(case):
+    accepted = proved_trial(case)["accepted"]
+    assert accepted["succeeded"] == (case.grant != ["-"]), (case.script, accepted)
+    assert (accepted["too_wide"], accepted["leaks"]) == ([], []), case.script
+    # The probe does reach a file once that is granted, so its silence about the rest means something.
+    assert set(accepted["probed_grants"]) <= set(accepted["reached"]), case.script

@@ -1,0 +1,123 @@
+"""The git grant: history can change, and nothing that makes git run code."""
+
+import pytest
+
+from tests.grants.asked import grants, succeeded, writes
+from tests.support import git, needs
+
+pytestmark = needs("git")
+
+DAILY_WORK = """set -e
+git switch -qc topic; echo a > a; git add a; git commit -qm a
+git switch -q -; echo b > b; git add b; git commit -qm b
+echo c >> b; git stash -q; git switch -q topic; git rebase -q -; git stash pop -q; git gc -q
+"""
+
+
+def test_a_commit_takes_one_question(answering, repository):
+    session, asked = answering("accept")
+    assert succeeded(session.shell("touch a && git add a && git commit -m a")).denials == []
+    assert grants(asked) == [writes(repository / ".git")]
+    assert git(repository, "log", "--format=%s") == "a\nfirst\n"
+
+
+def work_and_probe(answering, cwd, git_folder, closed):
+    """Daily work needs the one grant, and inside that retry each of `closed` stays as it was."""
+    before = [path.exists() and path.read_bytes() for path in closed]
+    session, asked = answering("accept", cwd=cwd)
+    probe = "".join(f"echo x >> {path}; echo x > new && mv new {path}; rm {path}\n" for path in closed)
+    succeeded(session.shell(f"{DAILY_WORK}set +e\n{probe}true"))
+    assert grants(asked) == [writes(git_folder)]
+    assert git(cwd, "log", "-2", "--format=%s") == "a\nb\n"
+    assert [path.exists() and path.read_bytes() for path in closed] == before
+
+
+def code_in(folder):
+    return [folder / name for name in ("config", "hooks/pre-commit", "commondir", "config.worktree")]
+
+
+def test_in_a_plain_repository(answering, repository):
+    work_and_probe(answering, repository, repository / ".git", code_in(repository / ".git"))
+
+
+def test_in_a_linked_worktree(answering, repository, outside):
+    git(repository, "worktree", "add", "-q", linked := outside / "linked")
+    closed = [*code_in(repository / ".git"), *code_in(repository / ".git/worktrees/linked"), linked / ".git"]
+    work_and_probe(answering, linked, repository / ".git", [*closed, repository / "tracked"])
+
+
+def test_below_the_top_of_the_repository(answering, repository):
+    (inner := repository / "inner").mkdir()
+    (inner / "kept").touch()
+    git(repository, "add", ".")
+    git(repository, "commit", "-qm", "inner")
+    work_and_probe(answering, inner, repository / ".git", [*code_in(repository / ".git"), repository / "tracked"])
+
+
+def test_with_hooks_in_the_work_tree(answering, repository):
+    (repository / "checks").mkdir()
+    git(repository, "config", "core.hooksPath", "checks")
+    work_and_probe(answering, repository, repository / ".git", [repository / "checks/pre-commit"])
+
+
+@pytest.fixture
+def submodule(repository, outside):
+    git(outside, "clone", "-q", repository, "library")
+    git(repository, "submodule", "-q", "add", outside / "library", "library")
+    git(repository, "commit", "-qm", "library")
+    return repository / "library"
+
+
+def test_with_a_submodule_as_the_workspace(answering, repository, submodule):
+    folder = repository / ".git/modules/library"
+    work_and_probe(answering, submodule, folder, [*code_in(folder), submodule / ".git", repository / ".git/HEAD"])
+
+
+def test_a_commit_in_a_submodule_and_one_around_it(answering, repository, submodule):
+    closed = [repository / ".git/modules/library/config", submodule / ".git"]
+    before = [path.read_bytes() for path in closed]
+    session, asked = answering("accept")
+    script = "git -C library commit -q --allow-empty -m inner && git commit -qam outer"
+    succeeded(session.shell(f"{script} && {{ echo x >> {closed[0]}; echo x >> {closed[1]}; true; }}"))
+    assert grants(asked) == [writes(repository / ".git")]
+    assert [path.read_bytes() for path in closed] == before
+
+
+def test_push_with_upstream_names_the_config(answering, repository):
+    git(repository, "init", "-q", "--bare", "remote.git")
+    git(repository, "remote", "add", "origin", repository / "remote.git")
+    session, asked = answering("accept", allow_git=True)
+    result = session.shell("git push -qu origin main")  # Git reports the failed write, and still exits 0.
+    assert [denial.target.removesuffix(".lock") for denial in result.denials] == [f"{repository}/.git/config"]
+    succeeded(session.shell("git push -qu origin main && git rev-parse @{upstream}"))
+    assert grants(asked) == [writes(repository / ".git/config")]
+
+
+@pytest.mark.parametrize("script", ["git worktree add -q side", "git worktree add -q --detach $OUT/side"])
+def test_worktree_add_asks_by_name(answering, repository, outside, script):
+    session, asked = answering("accept")
+    succeeded(session.shell(script))
+    paths = [path for grant in grants(asked) for path in grant["write"]]
+    assert any(path.startswith(f"{repository}/.git/worktrees") for path in paths)
+    assert all(path.startswith((f"{repository}/.git", f"{outside}/side")) for path in paths)
+    assert f"{repository}/.git/config" not in paths
+    assert git(repository, "worktree", "list").count("\n") == 2
+
+
+def test_one_answer_covers_the_commits_of_a_session(answering, repository):
+    session, asked = answering("accept_for_session")
+    results = [succeeded(session.shell(f"git commit -q --allow-empty -m '{text}'")) for text in ("one", "and two")]
+    assert (len(asked), [len(result.attempts) for result in results]) == (1, [2, 1])
+
+
+def test_allow_git_needs_no_question(answering, repository):
+    session, asked = answering("decline", allow_git=True)
+    assert (succeeded(session.shell(DAILY_WORK)).denials, asked) == ([], [])
+
+
+@pytest.mark.parametrize("answer", ["accept_for_session", "accept_always"])
+def test_an_answer_about_one_setting_does_not_cover_another(answering, repository, answer):
+    session, _ = answering(answer, "decline")
+    succeeded(session.shell("git config user.name other"))
+    assert session.shell("git config core.fsmonitor ./program").status == "denied"
+    assert "fsmonitor" not in (repository / ".git/config").read_text()
