@@ -127,3 +127,16 @@ def test_clearing_the_caches(open_session, home):
         assert session.shell("touch ~/.cache/a").exit_code == 0
     assert turngate_cli("cache", "clear").stdout == "Cleared.\n"
     assert open_session().shell("test -e ~/.cache/a").exit_code == 1
+
+
+def test_a_module_that_the_command_leaves_in_the_workspace_is_not_imported(outside):
+    plant = "for name in shlex difflib; do echo \"open('$OUT/ran', 'w')\" > $name.py; done; touch $OUT/a"
+    ran = turngate_cli("run", "--json", "--", "sh", "-c", plant)
+    assert (json.loads(ran.stdout)["status"], list(outside.iterdir())) == ("denied", [])
+    assert turngate_cli("run", "-s", "bogus", "--", "true").returncode == 125
+    assert list(outside.iterdir()) == []
+
+
+def test_an_added_folder_that_the_profile_cannot_write_is_pointed_out(outside):
+    assert "writes nowhere" in turngate_cli("run", "-s", "read-only", "--add-dir", outside, "--", "true").stderr
+    assert turngate_cli("run", "--add-dir", outside, "--", "true").stderr == ""

@@ -1,5 +1,6 @@
 """The entry point. Each subcommand is a module with `add_arguments` and `run`, and only the one in use is loaded."""
 
+import gc
 import os
 import sys
 
@@ -76,13 +77,18 @@ def _run(name: str, words: list[str]) -> int:
 
         _fill_closed_streams()
         start_early(KEEPER)
+    # Imports make no garbage, and collecting what they made, at exit too, would slow a short command.
+    gc.disable()
     from turngate.cli.parser import Parser
 
     module_name, summary = COMMANDS[name]
     module = __import__(f"turngate.cli.{module_name}", fromlist=["run"])
     parser = Parser(f"turngate {name}", summary)
     module.add_arguments(parser)
+    gc.freeze()
+    gc.enable()
     status: int = module.run(parser.parse(words, takes_a_command=name in _TAKE_A_COMMAND))
+    gc.freeze()
     return status
 
 

@@ -82,6 +82,9 @@ class Setting:
         self._confinements: dict[object, Confinement] = {}
         self._choices = Choices()
         self.start_turn(self.choices(cwd=start, **choices))
+        if self._additions.roots and self.turn.profile.mode == "read-only":
+            notice = f"the added folders are not writable, as the profile {self.turn.profile.name} writes nowhere"
+            self.settings = settings._replace(notices=(*settings.notices, notice))
         quiet = NO_UPDATE_CHECKS if attended else {**NO_UPDATE_CHECKS, **UNATTENDED}
         variables = command_environment(os.environ, settings.environment, quiet)
         home = self.machine.home
