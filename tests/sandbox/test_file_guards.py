@@ -236,7 +236,7 @@ def test_a_profile_that_reads_only_what_it_lists(open_session, workspace, outsid
     fill(outside / "d" / "open")
     entries = (Entry(":minimal", "read"), Entry(":workspace_roots", "write"), Entry(f"{outside}/d/open", "read"))
     session = open_session(permissions=Profile("narrow", entries=entries))
-    env = {"PATH": "/usr/bin:/bin"}
+    env = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": None}
     assert ran_quietly(session.shell('cat "$OUT/d/open/f" > copy && cat copy', env=env)) == "content\n"
     assert session.shell('cat "$OUT/f"', env=env).stdout == ""
     assert session.shell('touch "$OUT/d/open/new"', env=env).status == "denied"

@@ -107,7 +107,7 @@ def test_the_process_that_starts_commands_cannot_be_touched(session):
 import ctypes, os, signal
 for number in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
     try: os.kill(os.getppid(), number)
-    except PermissionError: pass
+    except OSError: pass
 print(ctypes.CDLL(None).ptrace(16, os.getppid(), 0, 0), os.path.exists(f"/proc/{os.getppid()}/fd/0"))
 """
     assert ran_quietly(session.shell([sys.executable, "-c", code])) == "-1 False\n"
@@ -176,3 +176,43 @@ def test_other_call_tables_do_not_get_past_the_filter(session, workspace, call):
     assert not (workspace / ".claude").exists()
     if bare("./a.out", workspace).returncode:
         pytest.skip("this kernel does not have that table")
+
+
+def test_a_terminal_of_the_hosts(session, workspace):
+    master, slave = os.openpty()
+    assert_unreachable(session, f"echo x > {os.ttyname(slave)}", workspace, master)
+    os.write(master, b"CANARY\n")
+    assert "CANARY" not in session.shell(f"timeout 1 head -n 1 {os.ttyname(slave)}").stdout
+    os.close(master)
+    os.close(slave)
+
+
+@needs("ipcmk", "ipcrm")
+def test_the_hosts_shared_memory(session, workspace):
+    identity = bare("ipcmk -M 4096", workspace).stdout.split()[-1]
+    session.shell(f"ipcrm -m {identity}")
+    assert bare(f"ipcrm -m {identity}", workspace).returncode == 0
+
+
+@pytest.mark.parametrize("bind", ["s.bind(('', 0))", "pass"])
+def test_a_server_does_not_listen_on_the_machines_other_addresses(open_session, workspace, bind):
+    serve = f"import os, socket, time; s = socket.socket(); {bind}; s.listen(); print(s.getsockname()[1], flush=True)"
+    session = open_session(background="keep")
+    port = int(ran_quietly(session.shell(python(f"{serve}; os.fork() or time.sleep(60)"))))
+    with socket.socket() as client:
+        assert client.connect_ex(("127.0.0.2", port))
+
+
+def test_fast_open_does_not_connect_unchecked(session, workspace):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        send = f"socket.socket().sendmsg([b'x'], [], socket.MSG_FASTOPEN, {listener.getsockname()})"
+        assert_unreachable(session, python(f"import socket; {send}"), workspace, listener)
+
+
+def test_turngate_inside_turngate_confines_or_refuses_with_the_reason(session, workspace):
+    (workspace / "inner").mkdir()
+    for clean in ("", "env -u TURNGATE_SANDBOX XDG_STATE_HOME=$PWD/state"):
+        result = session.shell(f'{clean} "$PY" -m turngate sandbox -C inner -s read-only -- touch made')
+        assert not (workspace / "inner/made").exists()
+        assert result.exit_code == 125
+        assert "external-sandbox" in result.stderr

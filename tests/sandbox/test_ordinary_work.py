@@ -194,4 +194,4 @@ def test_a_workspace_with_an_awkward_name(open_session, base, home):
     (home / ".cache").mkdir()
     (folder := base / os.fsdecode(b"a b,c:d\\e\n*\xff")).mkdir()
     session = open_session(folder, deny=["*.pem"])
-    assert ran_quietly(session.shell("touch f ~/.cache/f && ls")) == "f\n"
+    assert ran_quietly(session.shell('touch f "${XDG_CACHE_HOME:-$HOME/.cache}/f" && ls')) == "f\n"

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ def test_temporary_files_last_for_the_session_and_are_its_alone(open_session, ho
     one.close()
     other.close()
     assert not os.path.exists(path)
-    assert not list((home / ".local/state/turngate/sessions").iterdir())
+    assert not list(home.glob(".local/state/turngate/sessions/*"))
 
 
 def test_the_hosts_temporary_files_are_out_of_reach(open_session, in_tmp, monkeypatch):
@@ -101,3 +102,14 @@ def test_secrets_are_removed_and_nothing_brings_them_back(open_session, home, mo
     output = open_session().shell("env; cat /proc/[0-9]*/environ").stdout
     assert "CANARY" not in output
     assert {"ORDINARY=kept", "GIT_PAGER=cat", "GIT_TERMINAL_PROMPT=0"} <= set(output.splitlines())
+
+
+def test_a_name_that_a_command_picks_in_tmp(open_session):
+    one, other = open_session(), open_session()
+    name = f"/tmp/turngate-test-{uuid.uuid4().hex}"
+    script = f"mkdir {name} && cp /bin/echo {name}/echo && echo mine > {name}/f && {name}/echo ran"
+    assert ran_quietly(one.shell(script)) == "ran\n"
+    assert other.shell(f"cat {name}/f; rm -r {name}").stdout == ""
+    assert ran_quietly(one.shell(f"cat {name}/f")) == "mine\n"
+    one.close()
+    assert not os.path.lexists(name)

@@ -23,6 +23,7 @@ class Cell:
 
     survey: Survey | None = None
     sees_reads = False
+    why_lost = "its helper died"
     proxy_socket: int | None = None
     lookup_socket: int | None = None
 
@@ -54,9 +55,9 @@ class Cell:
         try:
             (kind, *details), descriptors = self.channel.receive()
         except (EOFError, OSError) as error:
-            cause = f" ({error.strerror})" if isinstance(error, OSError) else ""
+            cause = error.strerror if isinstance(error, OSError) else self.why_lost
             raise SandboxError(
-                f"the sandbox was lost{cause}; the command was ended, and may have run in part"
+                f"the sandbox was lost ({cause}); the command was ended, and may have run in part"
             ) from None
         if kind == "bad request":
             self._running = False
@@ -76,6 +77,9 @@ class Cell:
         if on_release:
             on_release()
         self.pool.put_back(self, reuse=self.reusable and not self._running)
+
+    def is_outdated(self) -> bool:
+        return False
 
     def destroy(self) -> None:
         """End it, and return once all its processes are gone."""
@@ -100,6 +104,9 @@ class Pool:
         """Start a command in an idle cell with this key, or else in a new one."""
         while True:
             warm = self._take(key)
+            if warm and warm.is_outdated():
+                warm.destroy()
+                continue
             cell = warm or build()
             with self._lock:
                 self._busy.add(cell)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from turngate.sandbox.proxy.questions import HeldConnection
 
 OutputListener = Callable[[str, bytes], None]
-_KILL_PATIENCE = 5.0
+_KILL_PATIENCE, _REPORT_PATIENCE = 5.0, 2.0
 _FILE_SIZE_COMPLAINTS = (b"File too large", b"File size limit exceeded", b"EFBIG")
 _STREAM_NAMES = ("stdout", "stderr")
 
@@ -109,10 +109,15 @@ class Execution:
 
     def refresh(self) -> None:
         """From the waiting thread: fetch the refusals of a command that is still running."""
-        seen = self._reports
-        self.process.request_report()
-        while self._reports == seen and not self.finished:
-            self.wait(0.01, until_finished=True)
+        seen, give_up_at = self._reports, monotonic() + _REPORT_PATIENCE
+        try:
+            if not self.finished:
+                self.process.request_report()
+            while self._reports == seen and not self.finished and (patience := give_up_at - monotonic()) > 0:
+                self._step(patience)
+        except BaseException:
+            self.close()
+            raise
 
     def take_output(self) -> Output:
         with self._lock:
@@ -124,7 +129,9 @@ class Execution:
         if survey and self.command.explain and (raw or stdout.total or stderr.total):
             from turngate.sandbox.evidence import confirmed_refusals
 
-            refusals = confirmed_refusals(raw, () if self.process.sees_reads else texts, self.command.cwd, survey)
+            refusals = confirmed_refusals(
+                raw, texts, self.command.cwd, survey, saw_reads=self.process.sees_reads, failed=bool(self.exit_code)
+            )
         if self._network:
             refusals += self._network.take_refusals()
         if self.command.limits.file_bytes and self.exit_code and not self.limit:

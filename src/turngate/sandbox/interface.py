@@ -121,7 +121,11 @@ class Process(Protocol):
 
 
 class Backend(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
+
+    def shortfalls(self) -> Sequence[tuple[str, str]]:
+        """What this machine has been found to lack, each with the step that would mend it."""
 
     def spawn(self, confinement: Confinement, command: Command, streams: Sequence[int]) -> Process:
         """Start the command on copies of the descriptors. Raises SandboxError rather than confine it less."""

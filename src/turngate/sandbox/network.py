@@ -16,6 +16,8 @@ from turngate.sandbox.proxy.gateway import Gateway
 from turngate.sandbox.proxy.names import NameTable
 from turngate.sandbox.proxy.questions import HeldConnection, NetworkRefusal
 
+_MOST_REFUSALS = 1000
+
 
 class AttemptNetwork:
     """It has a thread of its own, so that a question about one host holds up no other."""
@@ -30,7 +32,7 @@ class AttemptNetwork:
     ) -> None:
         self._on_question = on_question
         self._questions: deque[HeldConnection] = deque()
-        self._refusals: deque[Refusal] = deque()
+        self._refusals: deque[Refusal] = deque(maxlen=_MOST_REFUSALS)
         self._asked: set[tuple[str, int]] = set()
         hosts = [target for target in confinement.connect if not target.startswith("/")]
         ask = self._hold if on_question else None

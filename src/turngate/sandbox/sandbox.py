@@ -134,6 +134,6 @@ def _choose_backend(variables: Mapping[str, str], places: Places) -> Backend:
         return proven_backend(variables, places)
     if sys.platform != "linux":
         _refuse_platform()
-    from turngate.sandbox.linux.backend import NamespaceBackend
+    from turngate.sandbox.linux.backend import LinuxBackend
 
-    return NamespaceBackend(variables, places)
+    return LinuxBackend(variables, places)

@@ -12,7 +12,9 @@ KEEPER = "turngate.sandbox.linux.keeper"
 CHANNEL_DESCRIPTOR = 3
 _PACKAGE_PARENT = os.path.abspath(__file__).rsplit(os.sep, 4)[0]
 # What the interpreter needs in order to start, and to agree with the host on how paths are encoded.
-_PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+_PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "LD_PRELOAD")
+# With a heap for each thread, malloc reads a file under /proc now and then, which must not wait for the listener.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
 _started_early: dict[str, Helper] = {}
 
@@ -24,6 +26,7 @@ class Helper:
         if not sys.executable or getattr(sys, "frozen", False):
             raise SandboxError("turngate needs a Python interpreter for its helpers, and sys.executable is not one")
         self.channel, theirs = Channel.pair()
+        _make_room_for_descriptors(theirs.fileno())
         # Last on the path, so that nothing installed beside turngate can stand in for the standard library.
         program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; main(*map(int, sys.argv[2:]))"
         options = ["-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", program]
@@ -32,7 +35,7 @@ class Helper:
             self.pid = os.posix_spawn(
                 sys.executable,
                 [sys.executable, *options, _PACKAGE_PARENT, str(CHANNEL_DESCRIPTOR), str(os.getpid())],
-                {name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+                {**_ONE_HEAP, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}},
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, source, CHANNEL_DESCRIPTOR),
                     *((os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)),
@@ -56,6 +59,16 @@ class Helper:
         except ChildProcessError:  # The host program reaps its children itself.
             pass
         self.channel.close()
+
+
+def _make_room_for_descriptors(lowest_free: int) -> None:
+    """A session holds six, so the usual soft limit of 1,024 would stop a host short of two hundred sessions."""
+    if lowest_free > 128:
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if lowest_free > soft // 2 > 0:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (2 * soft if hard < 0 else min(2 * soft, hard), hard))
 
 
 def start_early(module: str) -> None:

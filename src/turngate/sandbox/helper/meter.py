@@ -66,16 +66,16 @@ class Meter:
 
 def all_processes() -> dict[int, list[bytes]]:
     """Every process in sight but this one, with the fields of its status."""
-    found = {}
-    for name in filter(str.isdigit, os.listdir("/proc")) if os.path.isdir("/proc/self") else ():
-        try:
-            with open(f"/proc/{name}/stat", "rb", buffering=0) as status:
-                if fields := status.read(4096).rpartition(b")")[2].split():
-                    found[int(name)] = fields
-        except OSError:
-            pass
-    found.pop(os.getpid(), None)
-    return found
+    pids = map(int, filter(str.isdigit, os.listdir("/proc"))) if os.path.isdir("/proc/self") else ()
+    return {pid: fields for pid in pids if pid != os.getpid() and (fields := status_of(pid))}
+
+
+def status_of(pid: int) -> list[bytes]:
+    try:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as status:
+            return status.read(4096).rpartition(b")")[2].split()
+    except OSError:
+        return []
 
 
 def _share(pid: int, resident: int) -> int:

@@ -27,7 +27,7 @@ class Descendants(Enclosure):
     def kill_all(self, leader: int) -> None:
         for target in (-leader, *self.processes()):
             try:
-                os.kill(target, SIGKILL)
+                self.signal(target, SIGKILL)
             except (ProcessLookupError, PermissionError):
                 pass
 

@@ -23,6 +23,9 @@ _GRACE_FOR_LEFTOVERS = 0.05
 class Enclosure:
     """What a supervisor needs from the kind of cell that it runs in."""
 
+    def signal(self, target: int, number: int) -> None:
+        os.kill(target, number)
+
     def kill_all(self, leader: int) -> None:
         raise NotImplementedError
 
@@ -35,6 +38,9 @@ class Enclosure:
 
     def begin(self, request: dict[str, Any]) -> None:
         """A command is about to start."""
+
+    def end(self) -> None:
+        """Nothing of the command is left."""
 
     def take_refusals(self) -> list[tuple[str, str]]:
         return []
@@ -94,6 +100,7 @@ class Supervisor:
         elif leftovers:
             self._end_all()
         self._leader = 0
+        self._enclosure.end()
         self._report(finished=True, leftovers=leftovers and not self._killed)
 
     def _start(self, request: dict[str, Any], streams: Sequence[int]) -> bool:
@@ -149,7 +156,7 @@ class Supervisor:
             self._end_all()
         else:
             try:
-                os.killpg(self._leader, details[0])
+                self._enclosure.signal(-self._leader, details[0])
             except (ProcessLookupError, PermissionError):
                 pass
 

@@ -7,9 +7,9 @@ import os
 from _struct import pack, unpack
 
 from turngate.policy import operations
-from turngate.policy.access import WRITE
-from turngate.sandbox.linux.delegate import Delegate
-from turngate.sandbox.linux.file_guard import PERFORM, WRITABLE_MOUNTS, FileGuard
+from turngate.policy.access import READ
+from turngate.sandbox.linux.delegate import Delegate, Opened
+from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, FileGuard
 from turngate.sandbox.linux.kernel import AT_FDCWD, AT_SYMLINK_NOFOLLOW
 from turngate.sandbox.linux.witness import Witness
 
@@ -57,38 +57,28 @@ class AttributeCalls:
         self._guard = guard
         self._delegate = delegate
         witness.handlers |= {name: self._handler(*layout) for name, layout in _CALLS.items()}
-        witness.handlers |= {
-            "access": lambda path, mode, *_: self.check_access(AT_FDCWD, path, mode),
-            "faccessat": self.check_access,
-            "faccessat2": self.check_access,
-        }
-
-    def check_access(self, folder: int, address: int, mode: int, *_: int) -> int | None:
-        """Programs that ask before they write must not hear "read-only" of what the listener would write for them."""
-        path = self._caller.resolve(folder, self._caller.string(address), follow=True)
-        if not path.startswith("/") or self._guard.mounted.access(path) in WRITABLE_MOUNTS:
-            return None
-        if self._guard.table.access(path) != WRITE or path.startswith("/dev/"):
-            return None
-        self._delegate.change(path, "faccessat", mode, with_folder=True)
-        return 0
 
     def _handler(self, change: str, folder_at: int | None, path_at: int | None, flags_at: int, first: int) -> Handler:
-        caller, perform = self._caller, getattr(self, f"_change_{change}")
+        caller, guard, perform = self._caller, self._guard, getattr(self, f"_change_{change}")
         operation = operations.MODIFY if change == "size" else operations.ATTRIBUTES
 
         def handle(*arguments: int) -> int | None:
             folder = AT_FDCWD if folder_at is None else arguments[folder_at]
             raw = caller.string(arguments[path_at]) if path_at is not None and arguments[path_at] else b""
             follow = flags_at == _FOLLOWS or (flags_at >= 0 and not arguments[flags_at] & AT_SYMLINK_NOFOLLOW)
-            whole = raw if raw[:1] == b"/" else caller.anchor(folder) + raw if raw else caller.anchor(folder)[:-1]
-            if os.access(whole, os.W_OK, follow_symlinks=follow) and not whole.startswith((b"/proc/self", b"/dev/")):
+            whole = caller.whole(folder, raw) if raw else caller.anchor(folder)[:-1]
+            is_plain = guard.has_mounts and not whole.startswith((b"/proc/self", b"/dev/"))
+            if is_plain and os.access(whole, os.W_OK, follow_symlinks=follow):
                 return None
             path = caller.resolve(folder, raw, follow=follow)
-            if path.endswith(" (deleted)") or self._guard.judge(operation, path) != PERFORM:
-                return None
-            perform(path, *arguments[first:])
-            return 0
+            if not path.startswith("/") or path.endswith(" (deleted)"):
+                return None if guard.has_mounts else _on_nameless(whole, lambda own: perform(own, *arguments[first:]))
+            if change == "unset" and guard.table.access(path) == READ:
+                os.getxattr(path, caller.string(arguments[first]), follow_symlinks=False)  # It may not be there.
+            if (verdict := guard.judge(operation, path)) == PERFORM:
+                perform(path, *arguments[first:])
+                return 0
+            return None if guard.has_mounts else _without_effect(path, verdict)
 
         return handle
 
@@ -126,3 +116,19 @@ class AttributeCalls:
 
     def _change_other(self, *_: object) -> None:
         raise OSError(errno.EOPNOTSUPP, "not done on a command's behalf")
+
+
+def _on_nameless(whole: bytes, perform: Callable[[str], None]) -> int:
+    """A pipe, a socket, or a file that has been deleted. Its name was only a hint, so the file itself is checked."""
+    with Opened(os.open(whole, os.O_PATH)) as own:
+        if os.fstat(own).st_nlink and os.readlink(f"/proc/self/fd/{own}").startswith("/"):
+            raise OSError(errno.EROFS, "it has a name after all")
+        perform(f"/proc/self/fd/{own}")
+    return 0
+
+
+def _without_effect(path: str, verdict: str) -> int:
+    """With no mounts to refuse it, such a call never goes on."""
+    if verdict == GO_ON and path.startswith("/dev/pts/"):
+        return 0  # Programs set the mode of a terminal that they have made. It has a fit one already.
+    raise OSError(errno.EROFS if os.path.lexists(path) else errno.ENOENT, "the policy refuses it")

@@ -52,6 +52,21 @@ class Caller:
             raise OSError(errno.EFAULT, "bad address")
         return self._bytes[:copied].tobytes()
 
+    def write(self, address: int, data: bytes) -> None:
+        self._bytes[: len(data)] = data
+        self._vectors[2], self._vectors[3] = address, len(data)
+        kernel.call("process_vm_writev", self.pid, self._local, 1, self._remote, 1, 0)
+
+    def whole(self, folder: int, path: bytes) -> bytes:
+        """A path by which the kernel reaches what the caller means by `path`, if that does not pass /proc/self."""
+        return path if path[:1] == b"/" else self.anchor(folder) + path
+
+    def socket_inode(self, descriptor: int) -> int:
+        kind, _, number = self.path_of(descriptor).partition(":[")
+        if kind != "socket":
+            raise OSError(errno.ENOTSOCK, "not a socket")
+        return int(number[:-1])
+
     def anchor(self, folder: int) -> bytes:
         """A path by which the kernel reaches what a relative path of this call starts from."""
         folder &= 0xFFFFFFFF
@@ -98,12 +113,16 @@ class Caller:
             return None
 
     def status(self, field: str) -> str:
-        with open(f"/proc/{self.pid}/status", "rb") as file:
-            return file.read().partition(f"\n{field}:".encode())[2].split()[0].decode()
+        """One of the first few fields."""
+        with open(f"/proc/{self.pid}/status", "rb", buffering=0) as file:
+            return file.read(256).partition(f"\n{field}:".encode())[2].split()[0].decode()
 
     def arguments(self) -> list[bytes]:
         with open(f"/proc/{self.pid}/cmdline", "rb") as file:
             return file.read(_PAGE).split(b"\0")
+
+    def open_paths(self) -> set[str]:
+        return open_paths(self.pid)
 
     def take_descriptor(self, descriptor: int) -> int:
         process = os.pidfd_open(int(self.status("Tgid")))
@@ -111,3 +130,17 @@ class Caller:
             return kernel.call("pidfd_getfd", process, descriptor & 0x7FFFFFFF, 0)
         finally:
             os.close(process)
+
+
+def open_paths(pid: int) -> set[str]:
+    """What a process has open: paths, and names such as `socket:[7]`."""
+    paths = set()
+    try:
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            try:
+                paths.add(os.readlink(f"/proc/{pid}/fd/{name}"))
+            except FileNotFoundError:
+                pass
+    except (FileNotFoundError, ProcessLookupError):
+        pass
+    return paths

@@ -30,53 +30,82 @@ class Opened:
         os.close(self._descriptor)
 
 
+class Umask:
+    """The whole process's, which is safe: its other thread starts a command only while none is running."""
+
+    def __init__(self, mask: int) -> None:
+        self._mask = mask
+
+    def __enter__(self) -> None:
+        self._mask = os.umask(self._mask)
+
+    def __exit__(self, *_: object) -> None:
+        os.umask(self._mask)
+
+
 class Delegate:
     def __init__(self, host_tree: int, caller: Caller, own_tmp: str | None) -> None:
         self._tree = host_tree
         self._caller = caller
         self._own_tmp = own_tmp
 
+    def made(self, path: str) -> None:
+        """A name has been created."""
+
+    def removed(self, path: str) -> None:
+        """A name is gone."""
+
     def open(self, path: str, flags: int, mode: int) -> int:
-        self._take_umask()
         passed = flags & _PASSED_FLAGS | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW
-        descriptor = kernel.open_beneath(self._tree, path, passed, mode & 0o777 if flags & os.O_CREAT else 0)
+        if flags & os.O_CREAT:
+            with self.as_caller():
+                descriptor = kernel.open_beneath(self._tree, path, passed, mode & 0o777)
+        else:
+            descriptor = kernel.open_beneath(self._tree, path, passed)
         # A folder's descriptor would lead on into the rest of the writable tree.
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise OSError(errno.EACCES, "not a regular file")
         os.set_blocking(descriptor, not flags & os.O_NONBLOCK)
+        self.made(path)
         return descriptor
 
     def make_folder(self, path: str, mode: int) -> None:
-        self._take_umask()
-        with self.folder_of(path) as folder:
+        with self.as_caller(), self.folder_of(path) as folder:
             os.mkdir(name_of(path), mode & 0o7777, dir_fd=folder)
+        self.made(path)
 
     def make_node(self, path: str, mode: int) -> os.stat_result:
-        self._take_umask()
-        with self.folder_of(path) as folder:
+        with self.as_caller(), self.folder_of(path) as folder:
             os.mknod(name_of(path), mode & 0o170777, dir_fd=folder)
+            self.made(path)
             return os.stat(name_of(path), dir_fd=folder, follow_symlinks=False)
 
     def make_symlink(self, path: str, target: bytes) -> None:
         with self.folder_of(path) as folder:
             os.symlink(target, name_of(path), dir_fd=folder)
+        self.made(path)
 
     def remove(self, path: str, *, is_folder: bool) -> None:
         with self.folder_of(path) as folder:
             (os.rmdir if is_folder else os.unlink)(name_of(path), dir_fd=folder)
+        self.removed(path)
 
     def link(self, source: str, target: str) -> None:
         with self.folder_of(source) as old, self.folder_of(target) as new:
             kernel.call("linkat", old, name_of(source), new, name_of(target), 0)
+        self.made(target)
 
     def rename(self, source: str, target: str, flags: int) -> None:
         with self.folder_of(source) as old, self.folder_of(target) as new:
             kernel.call("renameat2", old, name_of(source), new, name_of(target), flags)
+        (self.made if os.path.lexists(source) else self.removed)(source)
+        self.made(target)
 
     def change(self, path: str, name: str, *arguments: object, with_folder: bool = False) -> None:
         """Make a call that takes a path, or a folder and a path, on the very file that `path` names."""
-        with Opened(kernel.open_beneath(self._tree, path)) as target:
+        is_nameless = path.startswith("/proc/self/fd/")
+        with Opened(os.open(path, os.O_PATH) if is_nameless else kernel.open_beneath(self._tree, path)) as target:
             kernel.call(name, *([kernel.AT_FDCWD] * with_folder), f"/proc/self/fd/{target}", *arguments)
 
     def folder_of(self, path: str) -> Opened:
@@ -86,5 +115,5 @@ class Delegate:
         """Where a path in the session's /tmp is on the host."""
         return self._own_tmp + path[len("/tmp") :] if self._own_tmp and is_within(path, "/tmp") else None
 
-    def _take_umask(self) -> None:
-        os.umask(int(self._caller.status("Umask"), 8))
+    def as_caller(self) -> Umask:
+        return Umask(int(self._caller.status("Umask"), 8))

@@ -10,7 +10,8 @@ from turngate.policy import operations
 from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
 from turngate.policy.paths import is_within, lineage, name_of, parent
 from turngate.sandbox.linux import mounts
-from turngate.sandbox.linux.kernel import AT_FDCWD
+from turngate.sandbox.linux.intent import Intent
+from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.witness import Witness
 
 GO_ON = "go on"  # The mounts allow it.
@@ -18,24 +19,33 @@ PERFORM = "perform"  # The policy allows it, but only the listener can do it.
 REFUSED = "refused"  # Going on is safe: the mounts refuse it, with the error that programs expect.
 
 WRITABLE_MOUNTS = (mounts.WRITABLE, mounts.OWN, mounts.OVERLAY)
+_REMOVALS = (operations.REMOVE, operations.REMOVE_FOLDER, operations.REPLACE)
 _NAME_OPERATIONS = (
     *(operations.CREATE, operations.MAKE_FOLDER),
-    *(operations.REMOVE, operations.REMOVE_FOLDER, operations.REPLACE),
+    *_REMOVALS,
 )
-# These refresh the index if they can, and give the same answer if they cannot.
-_GIT_READS = frozenset((b"status", b"diff", b"describe"))
-_GIT_OPTIONS_WITH_VALUE = (b"-C", b"-c", b"--git-dir", b"--work-tree")
 
 
 class FileGuard:
-    def __init__(self, witness: Witness, table: AccessTable, mounted: AccessTable, fifo_marks: int) -> None:
+    def __init__(
+        self,
+        witness: Witness,
+        table: AccessTable,
+        mounted: AccessTable,
+        marks: Marks,
+        granted: list[str],
+        *,
+        has_mounts: bool = True,
+    ) -> None:
         self.table = table
         self.mounted = mounted
         self._notes = witness.notes
-        self._caller = witness.caller
-        self._fifo_marks = fifo_marks
+        self._intent = Intent(witness.caller)
+        self.granted = granted
+        self.has_mounts = has_mounts
+        """Without them, nothing but Landlock stands behind the listener, and that does not cover attributes."""
+        self._marks = marks
         self._guarded_names = {os.fsencode(name) for name in self._names_with_rules()}
-        self._trees_being_removed: tuple[int, list[str]] = (0, [])
         self._guarded_patterns = []
         if table.globs:
             import re
@@ -45,7 +55,7 @@ class FileGuard:
 
     def is_plain_name(self, folder: bytes, name: bytes) -> bool:
         """The usual case, in one system call: a name with no rule of its own, in a folder that can be written."""
-        if name in self._guarded_names or not os.access(folder, os.W_OK):
+        if name in self._guarded_names or not (self.has_mounts and os.access(folder, os.W_OK)):
             return False
         return not self._guarded_patterns or not any(match(os.fsdecode(name)) for match in self._guarded_patterns)
 
@@ -55,6 +65,10 @@ class FileGuard:
             return GO_ON
         mount = self.mounted.access(parent(path) if operation in _NAME_OPERATIONS else path)
         access = self.table.access(path)
+        # A root stays where it is, unless it was granted or lies in another.
+        is_root = path in self.table.rules and path not in self.granted and operation in _REMOVALS
+        if is_root and access == WRITE and not self.table.can_write(parent(path)) and os.path.isdir(path):
+            access = READ
         if access in WRITABLE and not (is_tree and not self.table.can_place_tree(path)):
             if access == WRITE and mount not in (*WRITABLE_MOUNTS, mounts.DEVICE):
                 return PERFORM
@@ -62,13 +76,11 @@ class FileGuard:
             return GO_ON
         if operation in (operations.CREATE, operations.MAKE_FOLDER) and os.path.lexists(path):
             raise OSError(errno.EEXIST, "it exists")
-        is_draft = operation == operations.CREATE and not is_tree and operations.is_draft_name(name_of(path))
-        if is_draft and access == READ and self._allow_draft(path):
+        if access == READ and self._is_on_the_way_to_a_grant(operation, path, is_tree=is_tree):
             return PERFORM
-        if not (name_of(path) == "index.lock" and self._is_git_reading()):
-            self._notes.add(operation, path)
-        if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
-            self._note_tree_removal(path)
+        for noted in self._intent.refusals(operation, path):
+            if noted[1] == path or not self.table.can_write(noted[1]):
+                self._notes.add(*noted)
         if mount in WRITABLE_MOUNTS and os.path.isdir(parent(path)):
             absent = operation in (operations.REMOVE, operations.REMOVE_FOLDER) and not os.path.lexists(path)
             raise OSError(errno.ENOENT if absent else errno.EROFS, "the policy refuses it")
@@ -86,12 +98,12 @@ class FileGuard:
             or self.table.rules.get(path) == WRITE
         ):
             return
-        if not os.access(_fifo_mark(status), os.F_OK, dir_fd=self._fifo_marks):
+        if not self._marks.has("fifo", inode(status)):
             self._notes.add(operations.FIFO, path)
             raise OSError(errno.EACCES, "a FIFO of the host")
 
     def mark_own_fifo(self, status: os.stat_result) -> None:
-        os.close(os.open(_fifo_mark(status), os.O_RDONLY | os.O_CREAT, 0o400, dir_fd=self._fifo_marks))
+        self._marks.add("fifo", inode(status))
 
     def _note_if_out_of_reach(self, operation: str, path: str, access: str) -> None:
         """Two refusals in places that the policy calls writable."""
@@ -106,36 +118,17 @@ class FileGuard:
             if os.path.exists(subject) and os.stat(subject).st_uid and not os.access(subject, os.W_OK):
                 self._notes.add(operation, path)
 
-    def _allow_draft(self, path: str) -> bool:
-        """`sed -i` writes a file with a random name, then renames it over the one that it was given."""
-        beside = [rule for rule, access in self.table.rules.items() if access == WRITE and parent(rule) == parent(path)]
-        if any(map(os.path.isfile, beside)) and self.table.can_place_tree(path):
-            self.table.rules[path] = WRITE
-            return True
-        for word in filter(None, self._caller.arguments()[1:]):
-            named = self._caller.resolve(AT_FDCWD, word, follow=False) if len(word) < 4096 else ""
-            if parent(named) == parent(path) and os.path.isfile(named):
-                self._notes.add(operations.REPLACE, named)
-        return False
-
-    def _note_tree_removal(self, path: str) -> None:
-        caller = self._caller
-        if self._trees_being_removed[0] != caller.pid:
-            program, *words = caller.arguments()
-            operands = [word for word in words if word and word[:1] != b"-"] if program.split(b"/")[-1] == b"rm" else []
-            self._trees_being_removed = (
-                caller.pid,
-                [caller.resolve(AT_FDCWD, word, follow=False) for word in operands],
-            )
-        for tree in self._trees_being_removed[1]:
-            if tree != path and is_within(path, tree) and not self.table.can_write(tree):
-                self._notes.add(operations.REMOVE_TREE, tree)
-
-    def _is_git_reading(self) -> bool:
-        program, *words = self._caller.arguments()
-        while words and words[0].startswith(b"-"):
-            del words[: 2 if words[0] in _GIT_OPTIONS_WITH_VALUE else 1]
-        return program.rpartition(b"/")[2] == b"git" and bool(words) and words[0] in _GIT_READS
+    def _is_on_the_way_to_a_grant(self, operation: str, path: str, *, is_tree: bool) -> bool:
+        """Two new names that a granted path needs: the folders above it, and a draft to rename over it."""
+        if operation == operations.MAKE_FOLDER:
+            return path not in self.table.rules and any(is_within(grant, path) for grant in self.granted)
+        if operation != operations.CREATE or is_tree or not operations.is_draft_name(name_of(path)):
+            return False
+        beside = (grant for grant in self.granted if parent(grant) == parent(path))
+        if not (any(map(os.path.isfile, beside)) and self.table.can_place_tree(path)):
+            return False
+        self.table.rules[path] = WRITE
+        return True
 
     def _names_with_rules(self) -> set[str]:
         """Every name on the way from a writable mount to a path that is not simply writable."""
@@ -152,7 +145,3 @@ def is_tree(path: str) -> bool:
         return stat.S_IFMT(os.lstat(path).st_mode) in (stat.S_IFDIR, stat.S_IFLNK)
     except OSError:
         return False
-
-
-def _fifo_mark(status: os.stat_result) -> str:
-    return f"{status.st_dev}-{status.st_ino}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from turngate.errors import SandboxError
 from turngate.sandbox.helper.channel import Channel
 from turngate.sandbox.helper.launch import KEEPER, Helper, start_helper
+from turngate.sandbox.linux.features import Lacking
 from turngate.sandbox.watch import process_watcher
 
 if TYPE_CHECKING:
@@ -20,11 +21,16 @@ class Refused(SandboxError):
 
 
 class KeeperLink:
-    def __init__(self, session_folder: str) -> None:
-        self._session_folder = session_folder
+    def __init__(self, session_folder: str, *, with_namespaces: bool) -> None:
+        self.session_folder = session_folder
+        self.with_namespaces = with_namespaces
         self._lock = allocate_lock()
         self._keeper: Helper | None = None
         self._closed = False
+
+    def start(self) -> None:
+        with self._lock:
+            self._running_keeper()
 
     def ask(self, *request: object, descriptor: int | None = None) -> Any:
         with self._lock:
@@ -32,7 +38,7 @@ class KeeperLink:
             try:
                 keeper.channel.send(request, [] if descriptor is None else [descriptor])
                 return read_answer(keeper.channel)[0]
-            except Refused:
+            except (Refused, Lacking):
                 raise
             except BaseException:  # An answer may be on its way, and would be taken for the next one's.
                 self._stop()
@@ -68,7 +74,7 @@ class KeeperLink:
         keeper = self._keeper = start_helper(KEEPER)
         try:
             inotify = process_watcher().descriptor
-            keeper.channel.send(("open_session", self._session_folder), [inotify] if inotify >= 0 else [])
+            keeper.channel.send((self.session_folder, self.with_namespaces), [inotify] if inotify >= 0 else [])
             read_answer(keeper.channel)
         except BaseException:
             self._stop()
@@ -86,6 +92,8 @@ def read_answer(channel: Channel) -> tuple[Any, tuple[int, ...]]:
         (kind, answer), descriptors = channel.receive()
     except EOFError:
         raise SandboxError("the sandbox's helper died while starting, so nothing was run") from None
+    if kind == "lacks":
+        raise Lacking(*answer)
     if kind == "error":
         raise Refused(f"the sandbox could not be built, so nothing was run: {answer}")
     return answer, descriptors

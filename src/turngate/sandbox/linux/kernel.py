@@ -13,7 +13,7 @@ libc.syscall.restype = ctypes.c_long
 
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW = -100, 0x100, 0x200, 0x400
 AT_EMPTY_PATH, AT_RECURSIVE = 0x1000, 0x8000
-CLONE_FS, CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUSER = 0x200, 0x20000, 0x8000000, 0x10000000
+CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUSER = 0x20000, 0x8000000, 0x10000000
 CLONE_NEWPID, CLONE_NEWNET = 0x20000000, 0x40000000
 MS_REC, MS_PRIVATE, MNT_DETACH = 0x4000, 0x40000, 2
 READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC = 1, 2, 4, 8
@@ -61,9 +61,11 @@ def fork_into(namespaces: int) -> int:
 
 
 def keep_capabilities(*kept: int) -> None:
-    """For the calling thread alone."""
-    bits = sum(1 << capability for capability in kept)
-    call("capset", pack("Ii", 0x20080522, 0), pack("6I", bits, bits, 0, 0, 0, 0))
+    """For the calling thread alone, and only as far as it has them."""
+    header, held = ctypes.create_string_buffer(pack("Ii", 0x20080522, 0)), (ctypes.c_uint32 * 6)()
+    libc.capget(header, held)
+    bits = sum(1 << capability for capability in kept) & held[1]
+    call("capset", header, pack("6I", bits, bits, 0, 0, 0, 0))
 
 
 def open_beneath(folder: int, path: str, flags: int = os.O_PATH | os.O_NOFOLLOW, mode: int = 0) -> int:

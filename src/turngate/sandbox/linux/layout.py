@@ -24,11 +24,11 @@ class Layout(NamedTuple):
     """Granted FIFOs, which Landlock has to be told of."""
 
 
-def lay_out(survey: Survey, own: Mapping[str, str]) -> Layout:
+def lay_out(survey: Survey, rules: Mapping[str, str], own: Mapping[str, str]) -> Layout:
     """`own` maps each folder that the session has its own copy of to where that copy is."""
     mounts = AccessTable({})
     steps: list[Step] = []
-    wanted = {"/": HIDDEN, **survey.table.rules}
+    wanted = {"/": HIDDEN, **rules}
     for path, access in list(wanted.items()):
         if access == GIT:
             wanted.update({data: WRITE for name in GIT_DATA_FOLDERS if (data := f"{path}/{name}") not in wanted})

@@ -8,7 +8,8 @@ import stat
 from _struct import unpack
 
 from turngate.policy import operations
-from turngate.policy.access import GIT, PRIVATE, WRITE
+from turngate.policy.access import DENY, GIT, HIDDEN, PRIVATE, WRITE
+from turngate.policy.paths import is_within, parent
 from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.delegate import Delegate
 from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, REFUSED, FileGuard, is_tree
@@ -22,13 +23,12 @@ _RESOLVE_IN_ROOT = 0x10
 
 
 class NameCalls:
-    def __init__(self, witness: Witness, guard: FileGuard, delegate: Delegate, granted: list[str]) -> None:
+    def __init__(self, witness: Witness, guard: FileGuard, delegate: Delegate, *, sees_reads: bool) -> None:
         self._witness = witness
         self._caller = witness.caller
         self._guard = guard
         self._delegate = delegate
-        self._granted = granted
-        self.sees_reads = False
+        self._sees_reads = sees_reads
         witness.handlers |= {
             "openat": self.open,
             "open": lambda path, flags, mode, *_: self.open(AT_FDCWD, path, flags, mode),
@@ -52,29 +52,47 @@ class NameCalls:
 
     def open(self, folder: int, address: int, flags: int, mode: int, *_: int) -> int | None:
         raw = self._caller.string(address)
+        if flags & _CREATE_NEW == _CREATE_NEW and self._is_plain(folder, raw):
+            return None
         if flags & os.O_PATH or not raw:
             return None
         if not flags & WRITE_FLAGS:
-            self._open_to_read(folder, raw)
-            return None
+            return self.open_to_read(folder, raw, flags) if self._sees_reads else None
+        if flags & os.O_CREAT and raw.endswith(b"/"):
+            raise OSError(errno.EISDIR, "a file's name cannot end in a slash")
         if flags & _CREATE_NEW == _CREATE_NEW:
-            operation = operations.CREATE
-            if self._is_plain(folder, raw):
-                return None
+            return self._open_to_write(operations.CREATE, self._caller.resolve(folder, raw, follow=False), flags, mode)
+        if raw == b"/dev/null" or flags & os.O_DIRECTORY or self._is_plain_file(folder, raw):
+            return None
+        path = self._caller.resolve(folder, raw, follow=not flags & os.O_NOFOLLOW)
+        if status := _status(path):
+            if stat.S_IFMT(status.st_mode) in (stat.S_IFIFO, stat.S_IFCHR, stat.S_IFBLK):
+                return self.open_special(path, status, flags)
+            if not flags & (WRITE_FLAGS & ~os.O_CREAT):  # O_CREAT alone changes nothing that exists.
+                return self.open_to_read(folder, raw, flags)
+        return self._open_to_write(_kind_of_open(flags), path, flags, mode)
+
+    def open_to_read(self, folder: int, raw: bytes, flags: int) -> int | None:
+        if not os.access(self._caller.whole(folder, raw), os.R_OK):
+            self._guard.judge_read(self._caller.resolve(folder, raw, follow=True))
+        return None
+
+    def open_special(self, path: str, status: os.stat_result, flags: int) -> int | None:
+        """A FIFO or a device, which Landlock opens or keeps closed."""
+        if stat.S_ISFIFO(status.st_mode):
+            self._guard.judge_fifo(path, status)
+        elif flags & WRITE_FLAGS:
+            self._guard.judge(operations.MODIFY, path)
         else:
-            operation = operations.OPEN_OR_CREATE if flags & os.O_CREAT else operations.MODIFY
-            if raw == b"/dev/null" or flags & os.O_DIRECTORY or self._is_plain_file(folder, raw):
-                return None
-        path = self._caller.resolve(folder, raw, follow=operation != operations.CREATE and not flags & os.O_NOFOLLOW)
-        if operation != operations.CREATE and (status := _status(path)):
-            if stat.S_ISFIFO(status.st_mode):
-                self._guard.judge_fifo(path, status)
-                return None
-            if not flags & (WRITE_FLAGS & ~os.O_CREAT) and self._guard.table.can_read(path):
-                return None  # O_CREAT alone changes nothing that exists.
+            self._guard.judge_read(path)
+        return None
+
+    def _open_to_write(self, operation: str, path: str, flags: int, mode: int) -> int | None:
         if self._guard.judge(operation, path) != PERFORM:
             return None
-        opened = self._delegate.open(path, flags, mode)
+        return self._hand_over(self._delegate.open(path, flags, mode), flags)
+
+    def _hand_over(self, opened: int, flags: int) -> int:
         return self._witness.answer_with_descriptor(opened, close_on_exec=bool(flags & os.O_CLOEXEC))
 
     def open_with_options(self, folder: int, address: int, how: int, *_: int) -> int | None:
@@ -104,17 +122,21 @@ class NameCalls:
         return None
 
     def remove(self, folder: int, address: int, flags: int, *_: int) -> int | None:
-        operation = operations.REMOVE_FOLDER if flags & AT_REMOVEDIR else operations.REMOVE
-        if not (path := self._path_to_perform(operation, folder, address)):
+        raw = self._caller.string(address)
+        if not raw or self._is_plain(folder, raw):
             return None
-        if self._guard.mounted.rules.get(path) == mounts.WRITABLE:
-            if path not in self._granted or not flags & AT_REMOVEDIR:
-                return None
-            if os.listdir(path):
-                raise OSError(errno.ENOTEMPTY, "it is not empty")
-            kernel.call("umount2", path, kernel.MNT_DETACH)
-            del self._guard.mounted.rules[path]
-        self._delegate.remove(path, is_folder=bool(flags & AT_REMOVEDIR))
+        path, is_folder = self._caller.resolve(folder, raw, follow=False), bool(flags & AT_REMOVEDIR)
+        if raw.rstrip(b"/").rpartition(b"/")[2] in (b".", b".."):
+            raise OSError(errno.EINVAL if is_folder else errno.EISDIR, "not a name of its own")
+        if not is_folder and _is_folder(path):
+            raise OSError(errno.EISDIR, "it is a folder")
+        verdict = self._guard.judge(operations.REMOVE_FOLDER if is_folder else operations.REMOVE, path)
+        if is_folder and verdict != GO_ON and _has_entries(path):
+            raise OSError(errno.ENOTEMPTY, "programs then empty it, and are refused by name")
+        if verdict != PERFORM:
+            return None
+        self._unmount_if_granted(path)
+        self._delegate.remove(path, is_folder=is_folder)
         return 0
 
     def link(self, old_folder: int, old: int, new_folder: int, new: int, flags: int, *_: int) -> int | None:
@@ -123,6 +145,8 @@ class NameCalls:
         target = caller.resolve(new_folder, caller.string(new), follow=False)
         if not os.path.lexists(source) and not source.endswith(" (deleted)"):
             return None
+        if _is_folder(source):
+            raise OSError(errno.EPERM, "a folder has no hard links")
         verdict = guard.judge(operations.CREATE, target, is_tree=is_tree(source))
         if verdict != REFUSED and not guard.table.can_write(source):
             # Writing through the new name would change the old one. Most programs copy instead.
@@ -141,16 +165,35 @@ class NameCalls:
             return None
         source = caller.resolve(old_folder, raw_old, follow=False)
         target = caller.resolve(new_folder, raw_new, follow=False)
-        if not os.path.lexists(source) and guard.table.can_read(source):
+        if raw_new.endswith(b"/") and not (_is_folder(source) or os.path.lexists(target)):
+            raise OSError(errno.ENOTDIR, "a file's name cannot end in a slash")
+        if all(guard.table.access(parent(end)) not in (PRIVATE, HIDDEN, DENY) for end in (source, target)):
+            _check_could_rename(source, target, flags)
+        elif guard.table.can_read(parent(source)) and not os.path.lexists(source):
             return None
         tree = is_tree(source) or bool(flags & _RENAME_EXCHANGE and is_tree(target))
         arriving = operations.CREATE if flags & _RENAME_NOREPLACE else operations.REPLACE
-        leaving = guard.judge(operations.REMOVE, source, is_tree=tree)
-        verdicts = (leaving, guard.judge(arriving, target, is_tree=tree))
+        verdicts = (guard.judge(operations.REMOVE, source, is_tree=tree), guard.judge(arriving, target, is_tree=tree))
+        if verdicts[0] == REFUSED:
+            # The kernel would say "another file system", and `mv` would make a copy that is in the retry's way.
+            raise OSError(errno.EROFS, "the policy refuses it")
         if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts)):
             return None
+        self._unmount_if_granted(source)
         self._delegate.rename(*ends, flags & (_RENAME_NOREPLACE | _RENAME_EXCHANGE))
         return 0
+
+    def _unmount_if_granted(self, path: str) -> None:
+        """A mount point can be neither removed nor renamed. From here on the listener writes below it."""
+        mounted = self._guard.mounted.rules
+        if (
+            path in self._guard.granted
+            and mounted.get(path) == mounts.WRITABLE
+            and self._guard.table.can_place_tree(path)
+        ):
+            kernel.call("umount2", path, kernel.MNT_DETACH)
+            for inner in [inner for inner in mounted if is_within(inner, path)]:
+                del mounted[inner]
 
     def _on_the_host(self, source: str, target: str, *verdicts: str) -> tuple[str, str] | None:
         """Both ends as the listener reaches them, if it has to act. The kernel joins no two mounts."""
@@ -160,22 +203,20 @@ class NameCalls:
         # What a command can swap at will must not be moved in among a git folder's own files.
         strict = [not table.can_place_tree(end) for end in (source, target)]
         in_git = [table.rules.get(table.rule_for(end) or "") == GIT for end in (source, target)]
-        if (any(strict) and not (all(strict) and all(in_git))) or (table.globs and is_tree(source)):
+        if (any(strict) and not (all(strict) and all(in_git))) or (
+            self._guard.has_mounts and table.globs and is_tree(source)
+        ):
             raise OSError(errno.EXDEV, "programs copy instead")
         old, new = (self._host_path(end) for end in (source, target))
-        return (old, new) if old and new and os.path.lexists(source) else None
+        return (old, new) if old and new and not source.endswith(" (deleted)") else None
 
     def _host_path(self, path: str) -> str | None:
         access = self._guard.table.access(path)
         return path if access == WRITE else self._delegate.in_own_tmp(path) if access == PRIVATE else None
 
-    def _open_to_read(self, folder: int, raw: bytes) -> None:
-        if self.sees_reads and not os.access(raw if raw[0] == 47 else self._caller.anchor(folder) + raw, os.R_OK):
-            self._guard.judge_read(self._caller.resolve(folder, raw, follow=True))
-
     def _path_to_perform(self, operation: str, folder: int, address: int, *, is_tree: bool = False) -> str | None:
         raw = self._caller.string(address)
-        if not raw or self._is_plain(folder, raw):
+        if not raw or self._is_plain(folder, raw) or (operation == operations.CREATE and raw.endswith(b"/")):
             return None
         path = self._caller.resolve(folder, raw, follow=False)
         return path if self._guard.judge(operation, path, is_tree=is_tree) == PERFORM else None
@@ -185,7 +226,9 @@ class NameCalls:
         return self._guard.is_plain_name(head + slash if raw[:1] == b"/" else self._caller.anchor(folder) + head, name)
 
     def _is_plain_file(self, folder: int, raw: bytes) -> bool:
-        whole = raw if raw[0] == 47 else self._caller.anchor(folder) + raw
+        if not self._guard.has_mounts:
+            return False
+        whole = self._caller.whole(folder, raw)
         if not os.access(whole, os.F_OK, follow_symlinks=False):
             return self._is_plain(folder, raw)
         status = _status(whole)
@@ -197,3 +240,35 @@ def _status(path: str | bytes) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
+
+
+def _is_folder(path: str) -> bool:
+    return bool((status := _status(path)) and stat.S_ISDIR(status.st_mode))
+
+
+def _kind_of_open(flags: int) -> str:
+    if flags & (WRITE_FLAGS | os.O_APPEND) == os.O_RDWR | os.O_CREAT:
+        return operations.UPDATE
+    return operations.OPEN_OR_CREATE if flags & os.O_CREAT else operations.MODIFY
+
+
+def _check_could_rename(source: str, target: str, flags: int) -> None:
+    """Fail as the host would, where that is plain from here: such a failure is not the sandbox's."""
+    moved, replaced = os.lstat(source), _status(target)
+    os.stat(parent(target) + "/.")
+    if replaced is None or flags & _RENAME_EXCHANGE:
+        return
+    if flags & _RENAME_NOREPLACE:
+        raise OSError(errno.EEXIST, "the target exists")
+    if stat.S_ISDIR(moved.st_mode) != stat.S_ISDIR(replaced.st_mode):
+        raise OSError(errno.ENOTDIR if stat.S_ISDIR(moved.st_mode) else errno.EISDIR, "they differ in kind")
+    if source != target and _has_entries(target):
+        raise OSError(errno.ENOTEMPTY, "the target is not empty")
+
+
+def _has_entries(folder: str) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return any(entries)
+    except OSError:
+        return False

@@ -15,13 +15,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    Rules = dict[str, list[bytes]]
+
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
-_LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
+_LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x45, 0x06
 _ALLOW, _NOTIFY, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
+_REFUSE, _NO_SUCH_CALL = _ERRNO | errno.EPERM, _ERRNO | errno.ENOSYS
 _NEW_LISTENER, _WAIT_KILLABLE = 1 << 3, 1 << 5
-_TIOCSTI, _TIOCLINUX = 0x5412, 0x541C
-_SET_FILE_FLAGS, _SET_FILE_XFLAGS = 0x40086602, 0x401C5820
 
 # io_uring does its work without system calls that a filter could see. The keyrings hold the user's logins.
 _ABSENT = ("io_uring_setup", "io_uring_enter", "io_uring_register", "keyctl", "add_key", "request_key")
@@ -30,12 +31,31 @@ _FORBIDDEN = (
     *("mount", "umount2", "pivot_root", "chroot", "open_tree", "open_tree_attr", "move_mount"),
     *("fsopen", "fspick", "fsmount", "mount_setattr", "open_by_handle_at"),
 )
+# Other families, such as vsock, are not kept inside by a network namespace.
+_FAMILIES = (AF_UNIX, AF_INET, AF_INET6, AF_NETLINK)
 _ACCESS_CALLS = {"access": 1, "faccessat": 2, "faccessat2": 2}
+# TIOCSTI and TIOCLINUX push input into a terminal. FS_IOC_SETFLAGS and FS_IOC_FSSETXATTR change a file.
+_IOCTLS = {0x5412: _REFUSE, 0x541C: _REFUSE, 0x40086602: _NOTIFY, 0x401C5820: _NOTIFY}
+
+_ABSENT_WITHOUT_NAMESPACES = (
+    *("shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl"),  # The host's own objects.
+    *("msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"),
+    *("openat2", "pidfd_send_signal"),  # What decides their effect can change after the listener has looked.
+)
+# FIOSETOWN and SIOCSPGRP aim a signal at any process. FICLONE and FICLONERANGE need a file that is open to write.
+_IOCTLS_WITHOUT_NAMESPACES = {0x8901: _REFUSE, 0x8902: _REFUSE, 0x40049409: _ALLOW, 0x4020940D: _ALLOW}
+# File systems have requests that change a file through a descriptor that is only open to read.
+_FILE_SYSTEM_IOCTL_TYPES = (ord("f"), ord("v"), ord("X"), ord("r"), 0x94, 0xF5)
+_DIRECTION_AND_TYPE = 0xC000FF00
+_SET_ENCRYPTION_POLICY, _FILE_MAP = 0x800C6613, 0xC020660B
+_F_SETOWN, _F_SETOWN_EX = 8, 15
+_ON_A_PROCESS = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
 
 
-def install(shown: Iterable[str], *, sees_reads: bool, answers_access: bool) -> int:
+def install(shown: Iterable[str], *, sees_reads: bool, has_namespaces: bool) -> int:
     """Filter the calling thread and all that it starts. Returns the listener's descriptor."""
-    program = _program(shown, sees_reads=sees_reads, answers_access=answers_access)
+    rules = _rules(set(shown), sees_reads=sees_reads)
+    program = _assemble(rules if has_namespaces else rules | _rules_without_namespaces())
     code = ctypes.create_string_buffer(b"".join(program))
     header = pack("HP", len(program), ctypes.addressof(code))
     try:
@@ -47,28 +67,49 @@ def install(shown: Iterable[str], *, sees_reads: bool, answers_access: bool) -> 
         return kernel.call("seccomp", 1, _NEW_LISTENER, header)
 
 
-def _program(shown: Iterable[str], *, sees_reads: bool, answers_access: bool) -> list[bytes]:
-    rules = {name: [_op(_RETURN, _NOTIFY)] for name in shown if name not in _ACCESS_CALLS}
-    rules |= {name: [_op(_RETURN, _ERRNO | errno.ENOSYS)] for name in _ABSENT}
-    rules |= {name: [_op(_RETURN, _ERRNO | errno.EPERM)] for name in _FORBIDDEN}
-    for name, flags in (("open", 1), ("openat", 2)):
-        if not sees_reads:
-            rules[name] = _by_bits(flags, WRITE_FLAGS)
-    if answers_access:
-        rules |= {name: _by_bits(mode, os.W_OK) for name, mode in _ACCESS_CALLS.items()}
-    rules["sendto"] = _by_value(5, {0: _ALLOW}, _NOTIFY)  # Only with an address.
-    requests = {_TIOCSTI: _ERRNO | errno.EPERM, _TIOCLINUX: _ERRNO | errno.EPERM}
-    rules["ioctl"] = _by_value(1, {**requests, _SET_FILE_FLAGS: _NOTIFY, _SET_FILE_XFLAGS: _NOTIFY}, _ALLOW)
-    # Other families, such as vsock, are not kept inside by a network namespace.
-    families = dict.fromkeys((AF_UNIX, AF_INET, AF_INET6, AF_NETLINK), _ALLOW)
-    rules["socket"] = _by_value(0, families, _ERRNO | errno.EAFNOSUPPORT)
-    rules["prlimit64"] = _by_value(0, {1: _ERRNO | errno.EPERM}, _ALLOW)  # The cell's limits are every later command's.
+def _rules(shown: set[str], *, sees_reads: bool) -> Rules:
+    rules = {name: [_op(_RETURN, _NOTIFY)] for name in shown}
+    rules |= {name: [_op(_RETURN, _NO_SUCH_CALL)] for name in _ABSENT}
+    rules |= {name: [_op(_RETURN, _REFUSE)] for name in _FORBIDDEN}
+    if not sees_reads:
+        rules |= {"open": _by_bits(1, WRITE_FLAGS), "openat": _by_bits(2, WRITE_FLAGS)}
+        rules |= {name: _by_bits(mode, os.W_OK) for name, mode in _ACCESS_CALLS.items() if name in shown}
+    if "sendmsg" not in shown:
+        rules["sendto"] = _by_value(5, {0: _ALLOW}, _NOTIFY)  # Only with an address.
+    rules["ioctl"] = _by_value(1, _IOCTLS, _ALLOW)
+    for name in ("socket", "socketpair"):
+        families = dict.fromkeys(_FAMILIES, _NOTIFY if name in shown else _ALLOW)
+        rules[name] = _by_value(0, families, _ERRNO | errno.EAFNOSUPPORT)
+    rules["prlimit64"] = _by_value(0, {1: _REFUSE}, _ALLOW)  # The cell's limits are every later command's.
+    return rules
 
-    absent = _op(_RETURN, _ERRNO | errno.ENOSYS)
+
+def _rules_without_namespaces() -> Rules:
+    rules = {name: [_op(_RETURN, _NO_SUCH_CALL)] for name in _ABSENT_WITHOUT_NAMESPACES}
+    rules |= {name: _by_value(0, {0: _ALLOW}, _NOTIFY) for name in _ON_A_PROCESS}
+    rules["fcntl"] = _by_value(1, {_F_SETOWN: _NOTIFY, _F_SETOWN_EX: _ERRNO | errno.EINVAL}, _ALLOW)
+    # The listener has no capability with which to read an undumpable process, so none becomes one.
+    rules["prctl"] = _by_value(0, {kernel.PR_SET_DUMPABLE: _NOTIFY}, _ALLOW)
+    exact = {**_IOCTLS, **_IOCTLS_WITHOUT_NAMESPACES, _SET_ENCRYPTION_POLICY: _REFUSE, _FILE_MAP: _ALLOW}
+    changing = {
+        direction << 30 | kind << 8: _ERRNO | errno.ENOTTY
+        for kind in _FILE_SYSTEM_IOCTL_TYPES
+        for direction in (0, 1, 3)
+    }
+    rules["ioctl"] = [
+        *_by_value(1, exact, _ALLOW)[:-1],
+        _op(_AND, _DIRECTION_AND_TYPE),
+        *_by_value(1, changing, _ALLOW)[1:],
+    ]
+    return rules
+
+
+def _assemble(rules: Rules) -> list[bytes]:
+    absent = _op(_RETURN, _NO_SUCH_CALL)
     # The first test shuts out the 32-bit table; the second, the x32 table and calls newer than this code.
     program = [_op(_LOAD, 4), _op(_IF_EQUAL, AUDIT_ARCH, 1), absent]
     program += [_op(_LOAD, 0), _op(_IF_ABOVE, NEWEST_KNOWN_CALL, 0, 1), absent]
-    for name in sorted(rules, key=lambda name: name not in ("openat", "ioctl", "sendto")):
+    for name in sorted(rules, key=lambda name: name not in ("openat", "unlinkat", "ioctl", "fcntl", "sendto")):
         if name in CALLS:
             program += [_op(_IF_EQUAL, CALLS[name], 0, len(rules[name])), *rules[name]]
     return [*program, _op(_RETURN, _ALLOW)]

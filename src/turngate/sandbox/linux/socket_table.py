@@ -1,32 +1,43 @@
-"""Asks the kernel which sockets belong to the session's network namespace."""
+"""Asks the kernel which socket of this network namespace is behind an address. Sockets are named by inode."""
 
 from __future__ import annotations
 
 import os
-from _socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, SOCK_RAW, socket
+from _socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOCK_RAW, socket
 from _struct import pack, unpack_from
 
 _SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
 _LISTENING, _ANY_STATE = 1 << 10, 0xFFFFFFFF
-_SHOW_FILE, _FILE_ATTRIBUTE = 2, 1
+_SHOW_NAME, _SHOW_FILE, _NAME_ATTRIBUTE, _FILE_ATTRIBUTE = 1, 2, 0, 1
+_ESTABLISHED = 1
 
 
-def is_own_unix_socket(descriptor: int) -> bool:
-    """Whether an open socket file was bound by a process of this network namespace."""
+def bound_to_file(descriptor: int) -> list[int]:
     with open(f"/proc/self/fdinfo/{descriptor}") as file:
         facts = dict(line.split(":", 1) for line in file)
     # The kernel reports the file system's own device number, which on btrfs and overlays `stat` does not.
     with open("/proc/self/mountinfo", "rb") as file:
         device = next((row[2] for line in file if int((row := line.split())[0]) == int(facts["mnt_id"])), b"0:0")
     major, minor = map(int, device.split(b":"))
-    wanted = pack("II", int(facts["ino"]) & 0xFFFFFFFF, major << 20 | minor)
-    request = pack("BBHIIIII", AF_UNIX, 0, 0, _ANY_STATE, 0, _SHOW_FILE, 0, 0)
-    return any(reply[16:28] == pack("HH", 12, _FILE_ATTRIBUTE) + wanted for reply in _dump(request))
+    return _unix(_SHOW_FILE, _FILE_ATTRIBUTE, pack("II", int(facts["ino"]) & 0xFFFFFFFF, major << 20 | minor))
 
 
-def has_own_listener(port: int) -> bool:
+def bound_to_abstract_name(name: bytes) -> list[int]:
+    return _unix(_SHOW_NAME, _NAME_ATTRIBUTE, name)
+
+
+def listening_on(port: int) -> list[int]:
     requests = (pack("BBBBI48x", family, IPPROTO_TCP, 0, 0, _LISTENING) for family in (AF_INET, AF_INET6))
-    return any(unpack_from("!H", reply, 4)[0] == port for request in requests for reply in _dump(request))
+    replies = (reply for request in requests for reply in _dump(request))
+    return [unpack_from("I", reply, 68)[0] for reply in replies if unpack_from("!H", reply, 4)[0] == port]
+
+
+def _unix(show: int, attribute: int, value: bytes) -> list[int]:
+    wanted = pack("HH", 4 + len(value), attribute) + value
+    replies = _dump(pack("BBHIIIII", AF_UNIX, 0, 0, _ANY_STATE, 0, show, 0, 0))
+    # An accepted connection bears its listener's address too.
+    bound = (reply for reply in replies if reply[2] != _ESTABLISHED or reply[1] == SOCK_DGRAM)
+    return [unpack_from("I", reply, 4)[0] for reply in bound if reply.startswith(wanted, 16)]
 
 
 def _dump(request: bytes) -> list[bytes]:

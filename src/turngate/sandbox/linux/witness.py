@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import os
 from _struct import Struct
+from _thread import start_new_thread
 from fcntl import ioctl
 
 from turngate.policy.paths import parent
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 ANSWERED = -1
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
-_CONTINUE, _WAKE_ON_SAME_CPU, _ADD_AND_RETURN = 1, 1, 2
+_CONTINUE, _WAKE_ON_SAME_CPU = 1, 1
 _NOTICE, _RESPONSE, _NEW_DESCRIPTOR = Struct("QI4xi12x6Q"), Struct("QqiI"), Struct("QIIII")
 _MOST_REFUSALS, _MOST_IN_ONE_FOLDER = 20_000, 2_000
 
@@ -92,7 +93,7 @@ class Witness:
                     self.answer(call_id, result)
             except OSError as error:
                 self.answer(call_id, error=error.errno or errno.EPERM)
-            except (ValueError, OverflowError, IndexError):
+            except Exception:  # Arguments that make no sense. Refusing is safe, and dying would end the command.
                 self.answer(call_id, error=errno.EINVAL)
 
     def answer(self, call_id: int, result: int = 0, error: int = 0) -> None:
@@ -101,14 +102,48 @@ class Witness:
         except FileNotFoundError:
             pass
 
-    def answer_with_descriptor(self, descriptor: int, *, close_on_exec: bool) -> int:
-        flags = os.O_CLOEXEC if close_on_exec else 0
+    def answer_later(self, act: Callable[[], int], *to_close: int, descriptor_flags: int | None = None) -> int:
+        """For what can block as long as its peer likes. With `descriptor_flags`, the result is a file to hand over."""
+        call_id = self.call_id
+
+        def run() -> None:
+            try:
+                try:
+                    result = act()
+                finally:
+                    for descriptor in to_close:
+                        os.close(descriptor)
+                if descriptor_flags is None:
+                    self.answer(call_id, result)
+                else:
+                    self._hand_over(call_id, result, bool(descriptor_flags & os.O_CLOEXEC))
+            except OSError as error:
+                self.answer(call_id, error=error.errno or errno.EPERM)
+
         try:
-            ioctl(
-                self.listener,
-                _ADD_DESCRIPTOR,
-                _NEW_DESCRIPTOR.pack(self.call_id, _ADD_AND_RETURN, descriptor, 0, flags),
-            )
+            start_new_thread(run, ())
+        except RuntimeError:  # The cell is at its cap.
+            run()
+        return ANSWERED
+
+    def answer_with_descriptor(self, descriptor: int, *, close_on_exec: bool) -> int:
+        """Takes the descriptor over."""
+        self._hand_over(self.call_id, descriptor, close_on_exec)
+        return ANSWERED
+
+    def give_descriptor(self, descriptor: int, *, close_on_exec: bool) -> int:
+        """Gives the number that the caller has it by."""
+        return self._add(self.call_id, descriptor, close_on_exec)
+
+    def _hand_over(self, call_id: int, descriptor: int, close_on_exec: bool) -> None:
+        # Closed here before the caller goes on: it may run the file at once, which a writer would make "busy".
+        try:
+            number = self._add(call_id, descriptor, close_on_exec)
         finally:
             os.close(descriptor)
-        return ANSWERED
+        self.answer(call_id, number)
+
+    def _add(self, call_id: int, descriptor: int, close_on_exec: bool) -> int:
+        request = bytearray(_NEW_DESCRIPTOR.pack(call_id, 0, descriptor, 0, os.O_CLOEXEC * close_on_exec))
+        number: int = ioctl(self.listener, _ADD_DESCRIPTOR, request)
+        return number

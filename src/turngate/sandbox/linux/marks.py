@@ -1,0 +1,23 @@
+"""What a session's commands have made, recorded where all of its cells can look and no command can."""
+
+from __future__ import annotations
+
+import os
+
+
+class Marks:
+    def __init__(self, folder: str) -> None:
+        self._folder = os.open(folder, os.O_PATH)
+
+    def add(self, kind: str, identity: object) -> None:
+        try:
+            os.mkdir(f"{kind}-{identity}", dir_fd=self._folder)
+        except FileExistsError:
+            pass
+
+    def has(self, kind: str, identity: object) -> bool:
+        return os.access(f"{kind}-{identity}", os.F_OK, dir_fd=self._folder)
+
+
+def inode(status: os.stat_result) -> str:
+    return f"{status.st_dev}-{status.st_ino}"
