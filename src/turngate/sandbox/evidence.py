@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from turngate.policy import operations
 from turngate.policy.access import DENY, HIDDEN
@@ -41,7 +41,7 @@ def confirmed_refusals(
     database_mattered = any(sign in text for text in output for sign in _SQLITE_COMPLAINTS)
     database_mattered = database_mattered or (failed and not any(output))
     refusals = []
-    for operation, target in dict.fromkeys(_with_trees(seen)):
+    for operation, target in dict.fromkeys(_with_trees(_without_moves_into_themselves(seen))):
         if is_harmless(operation, target):
             continue
         if operation == operations.UPDATE and not database_mattered and _is_database(target):
@@ -51,6 +51,19 @@ def confirmed_refusals(
         elif _can_be_reached(target) and (confirmed := _on_the_host(operation, target)):
             refusals.append(Refusal(confirmed, target))
     return without_drafts(refusals)
+
+
+def _without_moves_into_themselves(seen: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The two ends of a rename are noted one after the other, and no host moves a folder below itself."""
+    ends = {
+        end
+        for near, far in pairwise(seen)
+        if near[0] == operations.REMOVE
+        and far[0] in (operations.CREATE, operations.REPLACE)
+        and is_within(parent(far[1]), near[1])
+        for end in (near, far)
+    }
+    return [refusal for refusal in seen if refusal not in ends]
 
 
 def _with_trees(seen: list[tuple[str, str]]) -> list[tuple[str, str]]:
