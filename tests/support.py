@@ -63,6 +63,9 @@ def eventually(condition, seconds=20):
 
 def processes_with(marker):
     """The ids of the host's processes whose command line holds a marker that the test made up."""
+    if sys.platform == "darwin":
+        listing = subprocess.check_output(["/bin/ps", "-axww", "-o", "pid=,command="], text=True, errors="replace")
+        return [int(line.split()[0]) for line in listing.splitlines() if marker in line]
     found = []
     for entry in filter(str.isdigit, os.listdir("/proc")):
         try:

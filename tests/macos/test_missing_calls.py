@@ -4,11 +4,12 @@ import os
 import socket
 import subprocess
 import sys
+import types
 
 import pytest
 
+from turngate.sandbox import host_servers
 from turngate.sandbox.helper import channel
-from turngate.sandbox.macos.ports import is_taken
 
 
 def test_a_received_descriptor_is_not_inherited(monkeypatch):
@@ -34,7 +35,11 @@ close_from(3)
 
 
 @pytest.mark.parametrize("listening", [True, False])
-def test_a_served_port_is_found_without_connecting(listening):
+def test_a_served_port_is_found_without_connecting(listening, monkeypatch):
+    def is_taken(port):
+        return host_servers.could_connect("tcp", f"127.0.0.1:{port}")
+
+    monkeypatch.setattr(host_servers, "sys", types.SimpleNamespace(platform="darwin"))
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         if listening:

@@ -28,7 +28,7 @@ def examine() -> Examination:
         with _session() as (site, sandbox):
             findings = run_probes({**GUARDS, **FEATURES}, site, sandbox.start)
             backend = sandbox.backend()
-            shortfalls = tuple(getattr(backend, "shortfalls", tuple)())
+            shortfalls = [(lacks.replace(str(site.home), "~"), step) for lacks, step in backend.shortfalls()]
         findings |= _guards_that_prove_nothing(findings)
         return Examination(backend.name, findings | dict(zip(LIMITS, limits, strict=True)), shortfalls)
 
