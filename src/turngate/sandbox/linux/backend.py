@@ -164,6 +164,8 @@ class LinuxBackend:
 
     def _cache_slot(self, workspace: str) -> str:
         with self._lock:
+            if workspace in self._slots and not os.path.isdir(self._slots[workspace][0]):
+                os.close(self._slots.pop(workspace)[1])
             if workspace not in self._slots:
                 self._slots[workspace] = scratch.take_cache_slot(self._state, workspace)
             return self._slots[workspace][0]

@@ -1,7 +1,8 @@
-"""The host's line to a session's keeper, which is started on first need and again if it was killed."""
+"""The host's line to a session's keeper, which is started on first need and again if it or its folder is lost."""
 
 from __future__ import annotations
 
+import os
 import select
 from _thread import allocate_lock
 from typing import TYPE_CHECKING, Any
@@ -68,7 +69,7 @@ class KeeperLink:
         if self._keeper:
             hung_up = select.poll()
             hung_up.register(self._keeper.channel.fileno(), select.POLLIN)
-            if not hung_up.poll(0):
+            if not hung_up.poll(0) and os.path.isdir(f"{self.session_folder}/memory"):
                 return self._keeper
             self._stop()
         keeper = self._keeper = start_helper(KEEPER)
