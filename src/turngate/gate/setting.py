@@ -12,6 +12,7 @@ from typing import Any
 
 from turngate.config.load import load_settings
 from turngate.errors import ConfigError
+from turngate.gate.imports import distrust_writable_folders
 from turngate.gate.machine import cache_folders, deny_entries, describe_machine, own_state_folders, with_real_paths
 from turngate.gate.options import PathLike, file, folder, folders, ports, strings, switch
 from turngate.policy.approval import ON_REQUEST, parse_approval
@@ -187,6 +188,7 @@ class Setting:
                 tuple(grant.connect),
                 tuple(grant.publish),
             )
+            distrust_writable_folders(confinement.files.table())
             if len(self._confinements) >= _MOST_CONFINEMENTS_KEPT:
                 self._confinements = {}
             self._confinements[key] = confinement
