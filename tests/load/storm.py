@@ -1,6 +1,6 @@
 """Many calls at once, with and without faults. The tests run a short storm; this runs one of any length:
 
-    python -m tests.load.storm CALLS [--faults]
+python -m tests.load.storm CALLS [--faults]
 """
 
 import os
@@ -32,7 +32,11 @@ def descendants():
 
 def footprint():
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return {"megabytes": resident >> 20, "descriptors": len(os.listdir("/proc/self/fd")), "processes": len(descendants())}
+    return {
+        "megabytes": resident >> 20,
+        "descriptors": len(os.listdir("/proc/self/fd")),
+        "processes": len(descendants()),
+    }
 
 
 def kill_helpers(stop, seed):

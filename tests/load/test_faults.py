@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,7 +24,11 @@ def session(workspace):
 
 def in_own_process(code, workspace, *prefix):
     done = subprocess.run(
-        [*prefix, sys.executable, "-c", textwrap.dedent(code)], cwd=workspace, capture_output=True, text=True, check=False
+        [*prefix, sys.executable, "-c", textwrap.dedent(code)],
+        cwd=workspace,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -139,3 +144,22 @@ def test_a_host_that_ignores_its_childrens_deaths(workspace):
                 print(session.shell("sleep .05; exit 3").exit_code)
     """
     assert in_own_process(code, workspace) == "3\n3\n"
+
+
+def test_a_guarded_name_that_keeps_coming_and_going(session, workspace):
+    done = threading.Event()
+
+    def flicker():
+        while not done.wait(0.01):
+            (workspace / ".agents").mkdir()
+            done.wait(0.01)
+            (workspace / ".agents").rmdir()
+
+    with ThreadPoolExecutor() as pool:
+        flickering = pool.submit(flicker)
+        try:
+            results = [session.shell("echo ran") for _ in range(20)]
+        finally:
+            done.set()
+        flickering.result()
+    assert [result.stdout for result in results] == ["ran\n"] * 20

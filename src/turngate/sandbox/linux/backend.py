@@ -23,7 +23,8 @@ from turngate.sandbox.survey import Survey, Surveys
 if TYPE_CHECKING:
     from turngate.sandbox.publish import PublishedPorts
 
-_BUILD_TRIES = 3
+# Other sandboxes make and remove names such as /tmp/.git for every command, so a build can lose several races.
+_BUILD_TRIES = 25
 
 
 class LinuxBackend:
