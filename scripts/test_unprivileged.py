@@ -66,6 +66,8 @@ def main():
 
         path = [folder for folder in os.get_exec_path() if can_use(uid, folder)]
         variables |= {"HOME": str(home), "PATH": os.pathsep.join(path), "LANG": os.environ.get("LANG", "C.UTF-8")}
+        # A simulated machine is partly a preloaded library.
+        variables |= {name: os.environ[name] for name in ("LD_PRELOAD",) if name in os.environ}
         ignored = [f"--ignore=tests/{area}" for area in SAME_FOR_EVERY_USER]
         arguments = [argument.replace(f"{CHECKOUT}/", f"{tree}/") for argument in sys.argv[1:]]
         print(f"\nAgain as uid {uid}, which has no privileges and no account entry:", flush=True)

@@ -65,8 +65,8 @@ def refuse(calls, absent):
 
 
 def main(machine, *command):
-    calls, abi, backend = MACHINES[machine]
-    variables = {**os.environ, "SIMULATED_MACHINE": machine, "EXPECTED_BACKEND": backend or ""}
+    calls, abi, _ = MACHINES[machine]
+    variables = dict(os.environ)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         if abi:
             os.chmod(folder, 0o755)
