@@ -66,7 +66,8 @@ class LinuxBackend:
     def close(self, *, wait: bool) -> None:
         self._surveys.close()
         self._pool.close()
-        self._keeper.close(wait=wait)
+        # A container's first process often reaps nothing, so a keeper left to it would stay a zombie.
+        self._keeper.close(wait=wait or features.in_container())
         for _, lock in self._slots.values():
             os.close(lock)
 

@@ -51,8 +51,12 @@ def shortfalls() -> list[tuple[str, str]]:
     return found
 
 
+def in_container() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ or any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv")))
+
+
 def _namespace_step() -> str:
-    if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
+    if in_container():
         return "start the container with `--security-opt seccomp=unconfined --security-opt systempaths=unconfined`"
     if os.path.exists(_APPARMOR_SWITCH):
         return "allow Python `userns` in AppArmor, or run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
