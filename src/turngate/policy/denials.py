@@ -92,6 +92,8 @@ def is_harmless(operation: str, target: str) -> bool:
     """Whether programs try this in passing and carry on the same without it."""
     if operation == operations.UNIX_SOCKET:
         return target.startswith(_OPTIONAL_SOCKETS)
+    if target.startswith("/tmp/hsperfdata_"):  # Every JVM's counters.
+        return True
     name = name_of(target)
     if operation == operations.MAKE_FOLDER:
         return name in ("__pycache__", ".pytest_cache") or name.startswith("pytest-cache-files-")
