@@ -92,6 +92,11 @@ def git_code_path(path: str, git_folder: str) -> str | None:
     return None
 
 
+def is_among_devices(path: str) -> bool:
+    """Shared memory lies there too, but holds plain files, and can hold a workspace."""
+    return is_within(path, "/dev") and not is_within(path, "/dev/shm")
+
+
 def without_companion_suffix(path: str) -> str:
     for suffix in COMPANION_SUFFIXES:
         if path.endswith(suffix) and not path.endswith("/" + suffix):

@@ -8,9 +8,11 @@ from turngate.policy.paths import child, is_within, lineage, parent
 
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin"
 _MOST_INCLUDES = 32
+_MOST_SUBMODULES = 1000
 _LARGEST_SETTINGS_FILE = 1 << 20
 
 Reader = Callable[[str], bytes]
+Lister = Callable[[str], list[str]]
 
 
 class Repository(NamedTuple):
@@ -37,7 +39,12 @@ def read_small_file(path: str) -> bytes:
 
 
 def is_git_folder(path: str) -> bool:
-    return os.path.isfile(f"{path}/HEAD") and (os.path.isdir(f"{path}/objects") or os.path.isfile(f"{path}/commondir"))
+    """The git grant lets `HEAD` be taken away, so the files that it does not open count as well."""
+    if os.path.isfile(f"{path}/commondir"):
+        return os.path.isfile(f"{path}/HEAD") or os.path.isfile(f"{path}/gitdir")
+    if os.path.isfile(f"{path}/HEAD") and os.path.isdir(f"{path}/objects"):
+        return True
+    return os.path.isfile(f"{path}/config") and b"repositoryformatversion" in read_small_file(f"{path}/config")
 
 
 def repository_at(work_tree: str, read: Reader = read_small_file) -> Repository | None:
@@ -67,12 +74,36 @@ def git_grant(roots: Iterable[str], home: str) -> list[str]:
     return sorted({path for repository in own for path in repository.grant.values() if is_git_folder(path)})
 
 
-def code_paths(repository: Repository, home: str, read: Reader, depth: int = 0) -> list[str]:
-    """Outside its git folder: the hooks folder, included settings, and the pointer files of its submodules."""
+def code_paths(repository: Repository, home: str, read: Reader, links_in: Lister) -> list[str]:
+    """What git takes code or settings from when it runs in this repository, and so in its submodules."""
+    paths: list[str] = []
+    pending, seen = [repository], {repository.folder}
+    while pending and len(seen) <= _MOST_SUBMODULES:
+        paths += _hooks_and_settings(current := pending.pop(), home, read, links_in)
+        for place in _submodule_places(current, read):
+            # The list is guarded too, or one command could strike a name off it for the next.
+            paths += (f"{current.work_tree}/.gitmodules", f"{place}/.git")
+            if (submodule := repository_at(place, read)) and submodule.folder not in seen:
+                seen.add(submodule.folder)
+                pending.append(submodule)
+    return paths
+
+
+def _submodule_places(repository: Repository, read: Reader) -> list[str]:
+    """Checked out or not: `git status` runs in any of them that has a `.git`."""
+    listing = f"{repository.work_tree}/.gitmodules"
+    if not (os.path.lexists(listing) or os.path.isdir(f"{repository.folder}/modules")):
+        return []
+    named = _settings(listing, read, (b"path",), r"^submodule\..*\.path$")[:_MOST_SUBMODULES]
+    places = (os.path.normpath(os.path.join(repository.work_tree, place)) for _, place in named)
+    return [place for place in places if is_within(parent(place), repository.work_tree)]
+
+
+def _hooks_and_settings(repository: Repository, home: str, read: Reader, links_in: Lister) -> list[str]:
     user = os.environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
     pending = [f"{repository.common}/config", f"{repository.folder}/config.worktree", f"{home}/.gitconfig"]
     pending += [f"{user}/git/config", os.environ.get("GIT_CONFIG_GLOBAL") or "/etc/gitconfig"]
-    paths: list[str] = []
+    paths, hooks = pending[:2], [f"{repository.common}/hooks"]
     while pending and len(paths) < _MOST_INCLUDES:
         file = pending.pop()
         for key, value in _settings(
@@ -81,14 +112,10 @@ def code_paths(repository: Repository, home: str, read: Reader, depth: int = 0) 
             base = repository.work_tree if key == "core.hookspath" else parent(file)
             if (path := os.path.normpath(os.path.join(base, value))) not in paths:
                 paths.append(path)
-                pending += [] if key == "core.hookspath" else [path]
+                (hooks if key == "core.hookspath" else pending).append(path)
     # Husky points git at generated stubs, which run the scripts one folder up.
     paths += [parent(path) for path in paths if path.endswith("/.husky/_")]
-    if depth < 8 and os.path.isdir(f"{repository.folder}/modules"):
-        for _, place in _settings(f"{repository.work_tree}/.gitmodules", read, (b"path",), r"^submodule\..*\.path$"):
-            if submodule := repository_at(os.path.normpath(os.path.join(repository.work_tree, place)), read):
-                paths += [f"{submodule.work_tree}/.git", *code_paths(submodule, home, read, depth + 1)]
-    return paths
+    return [*paths, hooks[0], *(link for folder in hooks for link in links_in(folder))]
 
 
 def _path_in(base: str, text: bytes) -> str:

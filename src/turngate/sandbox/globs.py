@@ -2,11 +2,12 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable
 
 from turngate.policy.access import Glob
 from turngate.policy.paths import child, is_within, lineage, name_of, parent
-from turngate.sandbox.watch import IN_CREATE, IN_IGNORED, IN_ISDIR, IN_MOVED_TO, NAME_EVENTS, Subscriber
+from turngate.sandbox.watch import IN_IGNORED, IN_ISDIR, NAME_EVENTS, Subscriber
 
 _NEVER_SCANNED = ("/proc", "/sys", "/dev")
 
@@ -44,14 +45,17 @@ class GlobScan(Subscriber):
         matched = len(self._names) in reached
         if not (matched or (reached and mask & IN_ISDIR)):
             return
-        path, before = child(folder, name), set(self.matches)
-        if not mask & (IN_CREATE | IN_MOVED_TO):
-            self.matches = {match for match in before if not is_within(match, path)}
-        elif matched:
-            self.matches.add(path)
-        else:
-            self._scan(path, reached)
-        if matched or self.matches != before:
+        # The disk says what is there, and not the kind of event: when two names swap, one is last reported gone.
+        path = child(folder, name)
+        gone = {match for match in self.matches if is_within(match, path)}
+        self.matches -= gone
+        kept = len(self.matches)
+        if _may_be_there(path, as_folder=not matched):
+            if matched:
+                self.matches.add(path)
+            else:
+                self._scan(path, reached)
+        if matched or gone or len(self.matches) != kept:
             self._make_dependents_stale()
 
     def go_stale(self) -> None:
@@ -111,3 +115,10 @@ class GlobScan(Subscriber):
             if match is None and position in closed:
                 closed.add(position + 1)
         return frozenset(closed)
+
+
+def _may_be_there(path: str, *, as_folder: bool) -> bool:
+    try:
+        return stat.S_ISDIR(os.lstat(path).st_mode) or not as_folder
+    except OSError as error:
+        return not isinstance(error, (FileNotFoundError, NotADirectoryError))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from turngate.policy.access import (
     READ,
     WRITE,
     Glob,
+    is_among_devices,
 )
 from turngate.policy.defaults import PROTECTED_NAMES
 from turngate.policy.filesystem import FileSystemPolicy
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from turngate.sandbox.globs import GlobScan
 
 _MOST_SYMLINKS = 40
+_LONGEST_NAME = 255
+_ANY_NAME = "/"
 
 
 class Survey(Subscriber):
@@ -48,6 +52,7 @@ class Survey(Subscriber):
         """The rules that stand for a pattern's match."""
         self.companions: set[str] = set()
         self._scans = scans
+        self._opaque: set[str] = set()
         self._names: dict[int, set[str]] = {}
         for scan in scans:
             scan.dependents.add(self)
@@ -62,10 +67,12 @@ class Survey(Subscriber):
         for path, access in policy.rules:
             if access == READ and name_of(path) == ".git" and parent(path) not in policy.roots:
                 self._guard_repository(git.repository_at(parent(path), self._read))
+        self._close_what_cannot_be_seen()
         self.hidden_names = self._names_of_hidden_paths()
 
     def notice(self, watch: int, mask: int, name: str) -> None:
-        if name in self._names.get(watch, ()) and (not name or mask & NAME_EVENTS):
+        names = self._names.get(watch, ())
+        if (name in names or _ANY_NAME in names) and (not name or mask & NAME_EVENTS):
             self.go_stale()
 
     def is_stale(self) -> bool:
@@ -103,7 +110,7 @@ class Survey(Subscriber):
         elif access == READ:
             if self.table.access(real) == WRITE:
                 rules.setdefault(real, READ)
-        elif not (is_within(real, "/dev") or self.table.access(real) == DENY or (access == HIDDEN and real in rules)):
+        elif not (is_among_devices(real) or self.table.access(real) == DENY or (access == HIDDEN and real in rules)):
             # Rules below the real path were made without knowing that it is denied.
             below = [
                 inner for inner in rules if access == DENY and is_within(inner, real) and inner not in self.policy.roots
@@ -136,11 +143,21 @@ class Survey(Subscriber):
     def _guard_repository(self, repository: git.Repository | None) -> None:
         if repository is None:
             return
-        self.git_folders.update(repository.grant)
-        for path in (*repository.grant, *git.code_paths(repository, self.home, self._read)):
+        # A command may have written the pointer, and a refusal in a git folder is answered with all of that folder.
+        self.git_folders.update({inner: top for inner, top in repository.grant.items() if git.is_git_folder(top)})
+        for path in (*repository.grant, *git.code_paths(repository, self.home, self._read, self._links_in)):
             rule = self.table.rule_for(path)
             if rule is None or self.table.rules[rule] != GIT or path not in repository.grant:
                 self._protect(path)
+                self._protect(self._resolve(path))
+
+    def _close_what_cannot_be_seen(self) -> None:
+        """A command can put a guarded path out of sight, by a folder's mode or depth, and the next bring it back."""
+        for folder in self._opaque:
+            guards = (path for path, access in self.table.rules.items() if access in (READ, GIT, HIDDEN, DENY))
+            if self.table.can_write(folder) and any(is_within(path, folder) for path in guards):
+                self.table.rules[folder] = DENY
+                self.poll_instead(folder, content=True)
 
     def _resolve(self, path: str) -> str:
         real, pending, followed = "/", path.split("/")[::-1], 0
@@ -167,9 +184,21 @@ class Survey(Subscriber):
                 if kind == stat.S_IFLNK:
                     self.links[path] = os.readlink(path)
                 self.kinds[path] = kind
-            except OSError:
-                pass
+            except OSError as error:
+                too_deep = error.errno == errno.ENAMETOOLONG and len(os.fsencode(name_of(path))) <= _LONGEST_NAME
+                if too_deep or error.errno == errno.EACCES:
+                    self._opaque.add(parent(path))
         return self.kinds[path]
+
+    def _links_in(self, folder: str) -> list[str]:
+        if self._look(real := self._resolve(folder)) != stat.S_IFDIR:
+            return []
+        self._depend_on(real, NAME_EVENTS, _ANY_NAME, real)
+        try:
+            with os.scandir(real) as entries:
+                return [entry.path for entry in entries if entry.is_symlink()]
+        except OSError:
+            return []
 
     def _read(self, path: str) -> bytes:
         if self._look(real := self._resolve(path)) != stat.S_IFREG:
@@ -179,7 +208,7 @@ class Survey(Subscriber):
 
     def _depend_on(self, watched: str, events: int, name: str, path: str) -> None:
         if (watch := self.watcher.watch(self, watched, events)) is None:
-            self.poll_instead(path, content=False)
+            self.poll_instead(path, content=name == _ANY_NAME)
         else:
             self._names.setdefault(watch, set()).add(name)
 

@@ -4,7 +4,18 @@ import stat
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from turngate.policy.access import CACHE, DENY, GIT, GIT_DATA_FOLDERS, HIDDEN, PRIVATE, READ, WRITE, AccessTable
+from turngate.policy.access import (
+    CACHE,
+    DENY,
+    GIT,
+    GIT_DATA_FOLDERS,
+    HIDDEN,
+    PRIVATE,
+    READ,
+    WRITE,
+    AccessTable,
+    is_among_devices,
+)
 from turngate.policy.defaults import OWN_DEVICES
 from turngate.policy.paths import is_within, lineage, name_of, parent
 from turngate.sandbox.linux.mounts import DEVICE, EMPTY, LINK, MASK, OVERLAY, OWN, READ_ONLY, WRITABLE
@@ -56,7 +67,7 @@ def _step(path: str, access: str | None, over: str, survey: Survey) -> Step | No
         return None
     if access in (HIDDEN, DENY):
         return (EMPTY, path, "") if path == "/" else (MASK, path, "") if over in _SHOWS_THE_HOST else None
-    if kind in (stat.S_IFCHR, stat.S_IFBLK) or (is_within(path, "/dev") and not is_within(path, "/dev/shm")):
+    if kind in (stat.S_IFCHR, stat.S_IFBLK) or is_among_devices(path):
         return (DEVICE, path, access)
     return _host_step(path, access, over, is_folder=kind == stat.S_IFDIR)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 
-from turngate.policy.access import WRITE
+from turngate.policy.access import WRITE, is_among_devices
 from turngate.sandbox.linux.delegate import Delegate
 from turngate.sandbox.linux.file_guard import WRITABLE_MOUNTS, FileGuard
 from turngate.sandbox.linux.kernel import AT_FDCWD
@@ -44,7 +44,7 @@ class LookCalls:
         path = self._caller.resolve(folder, self._caller.string(address), follow=True)
         if not path.startswith("/") or self._guard.mounted.access(path) in WRITABLE_MOUNTS:
             return None
-        if self._guard.table.access(path) != WRITE or path.startswith("/dev/"):
+        if self._guard.table.access(path) != WRITE or is_among_devices(path):
             return None
         self._delegate.change(path, "faccessat", mode, with_folder=True)
         return 0

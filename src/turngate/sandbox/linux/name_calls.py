@@ -177,7 +177,7 @@ class NameCalls:
         if verdicts[0] == REFUSED:
             # The kernel would say "another file system", and `mv` would make a copy that is in the retry's way.
             raise OSError(errno.EROFS, "the policy refuses it")
-        if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts)):
+        if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts, moves_tree=tree)):
             return None
         self._unmount_if_granted(source)
         self._delegate.rename(*ends, flags & (_RENAME_NOREPLACE | _RENAME_EXCHANGE))
@@ -190,12 +190,16 @@ class NameCalls:
             path in self._guard.granted
             and mounted.get(path) == mounts.WRITABLE
             and self._guard.table.can_place_tree(path)
+            # The masks of a pattern's matches would go with it.
+            and not (self._guard.table.globs and os.listdir(path))
         ):
             kernel.call("umount2", path, kernel.MNT_DETACH)
             for inner in [inner for inner in mounted if is_within(inner, path)]:
                 del mounted[inner]
 
-    def _on_the_host(self, source: str, target: str, *verdicts: str) -> tuple[str, str] | None:
+    def _on_the_host(
+        self, source: str, target: str, *verdicts: str, moves_tree: bool = False
+    ) -> tuple[str, str] | None:
         """Both ends as the listener reaches them, if it has to act. The kernel joins no two mounts."""
         table, mounted = self._guard.table, self._guard.mounted
         if PERFORM not in verdicts and mounted.rule_for(source) == mounted.rule_for(target):
@@ -204,7 +208,7 @@ class NameCalls:
         strict = [not table.can_place_tree(end) for end in (source, target)]
         in_git = [table.rules.get(table.rule_for(end) or "") == GIT for end in (source, target)]
         if (any(strict) and not (all(strict) and all(in_git))) or (
-            self._guard.has_mounts and table.globs and is_tree(source)
+            self._guard.has_mounts and table.globs and moves_tree
         ):
             raise OSError(errno.EXDEV, "programs copy instead")
         old, new = (self._host_path(end) for end in (source, target))

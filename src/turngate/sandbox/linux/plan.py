@@ -7,8 +7,8 @@ import stat
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from turngate.policy.access import CACHE, GIT, PRIVATE, READ, WRITE, AccessTable
-from turngate.policy.paths import is_within, name_of
+from turngate.policy.access import CACHE, GIT, PRIVATE, READ, WRITE, AccessTable, is_among_devices
+from turngate.policy.paths import name_of
 from turngate.sandbox import scratch
 from turngate.sandbox.interface import Confinement, Places
 from turngate.sandbox.linux import mounts
@@ -87,7 +87,7 @@ class Planner:
         devices = [
             path
             for path, access in rules.items()
-            if access == WRITE and (survey.kinds.get(path) in (stat.S_IFCHR, stat.S_IFBLK) or is_within(path, "/dev"))
+            if access == WRITE and (survey.kinds.get(path) in (stat.S_IFCHR, stat.S_IFBLK) or is_among_devices(path))
         ]
         cover = Cover(survey, AccessTable(rules, survey.table.globs))
         return self._plan(readable=cover.paths, devices=devices), cover
