@@ -11,13 +11,13 @@ from turngate.rules.words import ASSIGNMENT, NAME, PARENTHESES, RESERVED, expand
 
 _START = re.compile(r"^|[;&|()`\n]|\{(?=[ \t])")
 _WORD_PART = (
-    rf"""[^ \t\n;&|<>()`'"\\$]++|\\.?|'[^']*+'|"(?:[^"\\$]++|\\.|\${PARENTHESES}|\$)*+"|\$'(?:[^'\\]|\\.)*+'"""
+    rf"""[^ \t\n;&|<>()`'"\\$]++|\\.?|'[^']*+'|"(?>[^"\\$]++|\\.|\${PARENTHESES}|\$)*+"|\$'(?>[^'\\]|\\.)*+'"""
     rf"""|[$<>]{PARENTHESES}|\$\{{[^{{}}]*+\}}|\$\[[^\[\]]*+\]|\$"""
 )
 _OPERATOR = rf"(?:[0-9]++|\{{{NAME}\}})?(?:&>>?|<<[<-]?|[<>]&|<>|>[>|]?|<)(?!\()"
 # A backtick may close the substitution that the command is in, or open one among its words.
 _TOKENS = [
-    re.compile(rf"[ \t]*+(?:{_OPERATOR}[ \t]*+(?:{part})++|(?!#)((?:{part})++))", re.DOTALL)
+    re.compile(rf"[ \t]*+(?:{_OPERATOR}[ \t]*+(?>{part})++|(?!#)((?>{part})++))", re.DOTALL)
     for part in (_WORD_PART, _WORD_PART + r"|`[^`]*+`")
 ]
 _CONTINUATION = re.compile(r"(\\\\)|\\\n")

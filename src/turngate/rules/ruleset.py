@@ -27,7 +27,7 @@ class PrefixRule(NamedTuple):
 class RuleSet:
     """An immutable set of rules. It is false when it has no prefix rule."""
 
-    __slots__ = ("_executables", "_index", "_rules", "_strict", "allow_hosts", "deny_hosts")
+    __slots__ = ("_executables", "_index", "_led_by_option", "_rules", "_strict", "allow_hosts", "deny_hosts")
 
     def __init__(
         self,
@@ -44,6 +44,7 @@ class RuleSet:
         # By program, then by second word (None for a rule of one word): hundreds of rules may be about git alone.
         self._index: dict[str, dict[str | None, list[int]]] = {}
         self._strict: dict[str | None, list[PrefixRule]] = {}
+        self._led_by_option: dict[str, list[PrefixRule]] = {}
         for number, rule in enumerate(self._rules):
             for program in rule.pattern[0]:
                 by_second = self._index.setdefault(program, {})
@@ -52,6 +53,9 @@ class RuleSet:
             if rule.decision != "allow":
                 for key in (None, *rule.pattern[0]):
                     self._strict.setdefault(key, []).append(rule)
+                if len(rule.pattern) > 1 and any(word.startswith("-") for word in rule.pattern[1]):
+                    for program in rule.pattern[0]:
+                        self._led_by_option.setdefault(program, []).append(rule)
 
     def __bool__(self) -> bool:
         return bool(self._rules)
@@ -78,8 +82,11 @@ class RuleSet:
             numbers = sorted(numbers + by_second[words[1]])
         return [self._rules[number] for number in numbers if self._rules[number].takes_arguments_of(words)]
 
-    def starting_with(self, program: str, second: str) -> list[PrefixRule]:
-        return [self._rules[number] for number in self._index.get(program, {}).get(second, ())]
+    def strict_rules_about(self, program: str, seconds: Iterable[str]) -> list[PrefixRule]:
+        """The `prompt` and `forbidden` rules of a program whose second word is one of these, or is an option."""
+        by_second = self._index.get(program, {})
+        named = [self._rules[number] for second in seconds if second in by_second for number in by_second[second]]
+        return [*(rule for rule in named if rule.decision != "allow"), *self._led_by_option.get(program, ())]
 
     def strict_rules(self, program: str | None = None) -> Sequence[PrefixRule]:
         """The `prompt` and `forbidden` rules about one program, or about any."""

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from turngate.rules.syntax import MAX_NESTING, MAX_SCRIPT_LENGTH, Budget, SimpleCommand, TooComplexError
 from turngate.rules.words import ASSIGNMENT, RESERVED, UNKNOWN, as_typed, program_name
-from turngate.rules.wrappers import SHELLS, WRAPPERS, unwrap
+from turngate.rules.wrappers import RUNNER_PROGRAMS, SHELLS, WRAPPERS, run_in_project, unwrap
 
 # One command of bare words needs no grammar, whose import would be most of a cold call's time.
-_BARE_WORDS = re.compile(r"[A-Za-z0-9_./-]++(?: ++[A-Za-z0-9_./:=,@%+-]++)*+")
+_BARE_WORDS = re.compile(r"[A-Za-z0-9_./-]++(?> ++[A-Za-z0-9_./:=,@%+-]++)*+")
 _DECLARATIONS = frozenset(("export", "declare", "typeset", "local", "readonly"))
 # These change what later words mean, or take names whose subscripts bash evaluates.
 _CHANGE_THE_SHELL = _DECLARATIONS | {"alias", "enable", "hash", "let", "shopt", "mapfile", "readarray", "getopts"}
@@ -88,6 +88,9 @@ class Script:
         name = program_name(words[0]) if words else ""
         if name in WRAPPERS and name not in _CHANGE_THE_SHELL:
             return [self._wrapper(simple, depth)]
+        if name in RUNNER_PROGRAMS and (inner := run_in_project(words)):
+            self._descend(depth + 1, sum(map(len, inner)))
+            return [Command(*simple, tuple(self._command(SimpleCommand(inner, in_shell=False), depth + 1)))]
         if not words or (name in _OF_INTEREST and simple.in_shell and self._only_sets_up(words)):
             # A redirect with no command still empties a file, as `: > file` does.
             return [Command((":",), writes=True)] if simple.writes else []

@@ -22,17 +22,17 @@ _PRELUDE = "".join(
 _FILE = "<rules>"
 _LINE = re.compile(rf"{_FILE}:(\d+)")
 
-_GAP = r"(?:\s++|#[^\r\n]*+)*+"
-_STRING = r"""(?:"(?!"")(?:[^"\\\n]|\\.)*+"|'(?!'')(?:[^'\\\n]|\\.)*+')"""
+_GAP = r"(?>\s++|#[^\r\n]*+)*+"
+_STRING = r"""(?:"(?!"")(?>[^"\\\n]|\\.)*+"|'(?!'')(?>[^'\\\n]|\\.)*+')"""
 
 
 def _items(item: str) -> str:
-    return rf"{_GAP}(?:{item}{_GAP}(?:,{_GAP}|(?=[\])])))*+"
+    return rf"{_GAP}(?>{item}{_GAP}(?:,{_GAP}|(?=[\])])))*+"
 
 
 _LIST = rf"\[{_items(_STRING)}\]"
 _ARGUMENT = rf"(?:\w++ *+= *+)?(?:{_STRING}|\[{_items(f'(?:{_STRING}|{_LIST})')}\])"
-_ONLY_LITERAL_CALLS = re.compile(rf"(?:{_GAP}(?:{'|'.join(_FUNCTIONS)})\({_items(_ARGUMENT)}\))*+{_GAP}")
+_ONLY_LITERAL_CALLS = re.compile(rf"(?>{_GAP}(?:{'|'.join(_FUNCTIONS)})\({_items(_ARGUMENT)}\))*+{_GAP}")
 
 
 class Call(NamedTuple):

@@ -18,8 +18,8 @@ from turngate.rules.words import ASSIGNMENT, RESERVED, SIMPLE_WORD, UNKNOWN, WOR
 
 _ENDS_IN_A_COMMAND = frozenset(("list", "pipeline", "negated_command"))
 _COMMANDS = frozenset(("command", "declaration_command", "unset_command", "variable_assignments", "test_command"))
-_SIMPLE_WORDS = re.compile(rf"{WORD}(?:[ \t]++{WORD})*+", re.DOTALL)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_SIMPLE_WORDS = re.compile(rf"{WORD}(?>[ \t]++{WORD})*+", re.DOTALL)
+_BACKTICKS = re.compile(r"`((?>[^`\\]|\\.)*+)`", re.DOTALL)
 _ESCAPED_IN_BACKTICKS = re.compile(r"\\([$`\\])")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from turngate.policy.verdicts import RuleDecision, ScriptVerdict
+from turngate.rules.options import Arguments, plain_git
 from turngate.rules.read_only import only_reads
 from turngate.rules.ruleset import STRICTNESS, PrefixRule, RuleSet
 from turngate.rules.script import Command, Script, every_command
@@ -20,7 +21,8 @@ _SHOWN_LENGTH = 200
 
 class _Objection(NamedTuple):
     decision: RuleDecision
-    certain: bool
+    doubt: str | None
+    """What it would take for the rule to match, if it does not as the command stands."""
     rule: PrefixRule
     words: tuple[str, ...]
 
@@ -59,24 +61,37 @@ class Judgement:
     def _strictest_objection(self, commands: list[Command]) -> _Objection | None:
         if not self._rules.strict_rules():
             return None
-        found = []
+        found: list[_Objection] = []
         for words in dict.fromkeys(command.words for command in commands):
-            typed = tuple(map(as_typed, words)) if UNKNOWN in "".join(words) else words
-            name = program_name(words[0])
-            for program in (name,) if name == words[0] else (words[0], name):
-                for rule in self._rules.matching(program, typed):
-                    if rule.decision != "allow":
-                        found.append(_Objection(rule.decision, True, rule, typed))
-                if typed is not words and (suspect := self._suspect(program, words)):
-                    found.append(_Objection("prompt", False, suspect, typed))
-        return max(found, key=lambda it: (STRICTNESS[it.decision], it.certain, len(it.rule.pattern))) if found else None
+            plain = plain_git(words)
+            found += self._objections(words, reorder=plain is None)
+            if plain:
+                found += self._objections(plain, reorder=True)
+        return max(found, key=lambda it: (STRICTNESS[it.decision], not it.doubt, len(it.rule.pattern)), default=None)
+
+    def _objections(self, words: tuple[str, ...], *, reorder: bool) -> list[_Objection]:
+        found = []
+        joined = " ".join(words)
+        typed = tuple(map(as_typed, words)) if UNKNOWN in joined else words
+        name = program_name(words[0])
+        for program in (name,) if name == words[0] else (words[0], name):
+            for rule in self._rules.matching(program, typed):
+                if rule.decision != "allow":
+                    found.append(_Objection(rule.decision, None, rule, typed))
+            if typed is not words and (suspect := self._suspect(program, words)):
+                found.append(_Objection("prompt", "once expanded", suspect, typed))
+            if reorder and " -" in joined and (candidates := self._rules.strict_rules_about(program, typed[1:])):
+                arguments = Arguments(typed[1:])
+                if suspect := next((rule for rule in candidates if arguments.could_mean(rule.pattern[1:])), None):
+                    found.append(_Objection("prompt", "with its options moved", suspect, typed))
+        return found
 
     def _suspect(self, program: str, words: tuple[str, ...]) -> PrefixRule | None:
         """A strict rule that the words could match once they are expanded."""
         if UNKNOWN in program_name(program):
             rules = self._rules.strict_rules()
         elif len(words) > 1 and UNKNOWN not in words[1]:
-            rules = [rule for rule in self._rules.starting_with(program, words[1]) if rule.decision != "allow"]
+            rules = self._rules.strict_rules_about(program, words[1:2])
         else:
             rules = self._rules.strict_rules(program)
         return next((rule for rule in rules if _could_match(rule, words)), None)
@@ -168,9 +183,9 @@ def _reason(objection: _Objection) -> str:
     rule = objection.rule
     shown = printable(shlex.join(objection.words))
     shown = shown if len(shown) <= _SHOWN_LENGTH else shown[:_SHOWN_LENGTH] + "..."
-    if not objection.certain:
+    if objection.doubt:
         pattern = printable(" ".join("|".join(choices) for choices in rule.pattern))
-        return f"`{shown}` requires approval: once expanded it could match the {rule.decision} rule for `{pattern}`"
+        return f"`{shown}` requires approval: {objection.doubt} it could match the {rule.decision} rule for `{pattern}`"
     if rule.decision == "prompt":
         return f"`{shown}` requires approval" + (f": {rule.justification}" if rule.justification else " by policy")
     prefix = printable(shlex.join(objection.words[: len(rule.pattern)]))

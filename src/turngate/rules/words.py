@@ -7,12 +7,13 @@ UNKNOWN = "\0"
 COMPUTED = f"{UNKNOWN}$_{UNKNOWN}"
 """A word of which nothing is known."""
 
+# A group that repeats possessively is written `(?>...)*+`: before Python 3.11.5, `(?:...)*+` keeps half a repetition.
 NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 VARIABLE = rf"\$(?:{NAME}|[0-9?#@*!$-]|\{{(?:{NAME}|[0-9]++)(?::?-[\w./:-]*+)?\}})"
-PARENTHESES = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
+PARENTHESES = r"\((?>[^()]++|\((?>[^()]++|\([^()]*+\))*+\))*+\)"
 _DOLLAR = rf"{VARIABLE}|\$(?![({{\[]|\\\n)"
-_ANSI_C = r"\$'(?:[^'\\]|\\.)*+'"
-WORD = rf"""(?!\#)(?:[^ \t\n;&|<>()`'"\\$]++|\\.|'[^']*+'|"(?:[^"\\$`]++|\\.|{_DOLLAR})*+"|{_ANSI_C}|{_DOLLAR})++"""
+_ANSI_C = r"\$'(?>[^'\\]|\\.)*+'"
+WORD = rf"""(?!\#)(?>[^ \t\n;&|<>()`'"\\$]++|\\.|'[^']*+'|"(?>[^"\\$`]++|\\.|{_DOLLAR})*+"|{_ANSI_C}|{_DOLLAR})++"""
 """A whole word that runs nothing when it is expanded."""
 
 SIMPLE_WORD = re.compile(WORD, re.DOTALL)
@@ -24,7 +25,7 @@ RESERVED = frozenset(
 _SPECIAL = re.compile(r"""[\\'"$*?\[{`(]""")
 _EXPANSION = rf"{VARIABLE}|[$<>]{PARENTHESES}|\$\{{[^{{}}]*+\}}|\$\[[^\[\]]*+\]|`[^`]*+`|\$[({{\[]|`"
 _PART = re.compile(
-    rf"""(?P<ansi>{_ANSI_C})|'(?P<single>[^']*+)'|\$?"(?P<double>(?:[^"\\$]++|\\.|\${PARENTHESES}|\$)*+)"|\\(?P<escaped>.)"""
+    rf"""(?P<ansi>{_ANSI_C})|'(?P<single>[^']*+)'|\$?"(?P<double>(?>[^"\\$]++|\\.|\${PARENTHESES}|\$)*+)"|\\(?P<escaped>.)"""
     rf"""|(?P<expansion>{_EXPANSION})|(?P<wildcard>[*?])|(?P<group>[\[{{])""",
     re.DOTALL,
 )

@@ -47,7 +47,9 @@ _USAGES = {
     "nohup": _Usage(harmless=""),
     "nsenter": _Usage("-t -S -G --target"),
     "pkexec": _Usage("--user"),
+    "prlimit": _Usage("-p -o --pid --output"),
     "runuser": _Usage("-u -g -G --user --group"),
+    "setpriv": _Usage("--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --bounding-set --pdeathsig"),
     "setsid": _Usage(harmless="-w --wait"),
     "stdbuf": _Usage("-i -o -e --input --output --error", "-i -o -e --input --output --error"),
     "strace": _Usage("-a -b -e -E -I -o -O -p -P -s -S -u -X"),
@@ -61,6 +63,21 @@ _USAGES = {
     "watch": _Usage("-n -q --interval --equexit"),
     "xargs": _Usage("-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"),
 }
+# Package managers' ways to run a command in a project's environment, with the options of each that take a value.
+_RUNNERS = {
+    "bundle exec": "",
+    "conda run": "-n -p --name --prefix --cwd",
+    "npm exec": "-w --package --workspace",
+    "npx": "-p -w --package --workspace",
+    "pdm run": "-p --project",
+    "pipenv run": "",
+    "pnpm exec": "",
+    "poetry run": "",
+    "uv run": "-p -w --python --with --extra --group --package --project --directory --env-file --with-requirements",
+    "uvx": "-p -w --python --with --from",
+    "yarn exec": "",
+}
+RUNNER_PROGRAMS = frozenset(runner.split()[0] for runner in _RUNNERS)
 _TAKE_A_SCRIPT = frozenset(("su", "runuser", "script", "flock"))
 WRAPPERS = frozenset(_USAGES) | SHELLS | _TAKE_A_SCRIPT | {"eval", "trap", "alias", "find", "source", "."}
 _HARMLESS_SHELL_OPTION = re.compile(r"-[celuvx]*o?|pipefail|errexit|nounset|xtrace|--login|--noprofile|--norc|--")
@@ -84,6 +101,14 @@ def unwrap(words: Sequence[str]) -> Wrapped:
     if name in _TAKE_A_SCRIPT and (scripts := _option_scripts(arguments)):
         return Wrapped(scripts=scripts, commands=_prefixed(name, arguments).commands if name in _USAGES else ())
     return _prefixed(name, arguments) if name in _USAGES else Wrapped()
+
+
+def run_in_project(words: tuple[str, ...]) -> tuple[str, ...]:
+    """The command that one of `RUNNER_PROGRAMS` is told to run, if any."""
+    for length in (1, 2):
+        if (valued := _RUNNERS.get(" ".join((program_name(words[0]), *words[1:length])))) is not None:
+            return words[length + _leading_options(words[length:], valued.split())[1] :]
+    return ()
 
 
 def _shell(name: str, arguments: tuple[str, ...]) -> Wrapped:

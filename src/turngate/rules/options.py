@@ -1,0 +1,60 @@
+"""Options that stand between a rule's words, or in another order, which must not get a command past a strict rule."""
+
+import re
+from collections.abc import Sequence
+
+from turngate.rules.words import program_name
+
+_GIT_VALUED = frozenset(
+    ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--super-prefix", "--config-env", "--attr-source")
+)
+# Longer ones are more likely a word, such as find's `-delete`.
+_LETTERS_IN_A_RULE = re.compile(r"-[A-Za-z]{1,3}")
+_LETTERS_IN_A_COMMAND = re.compile(r"-[A-Za-z]{1,4}")
+
+
+def plain_git(words: tuple[str, ...]) -> tuple[str, ...] | None:
+    """A git command without git's own options, and with an alias that they define spelt out. None if it has none."""
+    if len(words) < 2 or not words[1].startswith("-") or program_name(words[0]) != "git":
+        return None
+    index, aliases = 1, {}
+    while index < len(words) and words[index].startswith("-"):
+        if words[index] == "-c" and index + 1 < len(words):
+            name, _, value = words[index + 1].partition("=")
+            aliases[name.lower()] = value.removeprefix("!git ").split()
+        index += 2 if words[index] in _GIT_VALUED else 1
+    if index >= len(words):
+        return words[:1]
+    return (words[0], *aliases.get(f"alias.{words[index].lower()}", [words[index]]), *words[index + 1 :])
+
+
+class Arguments:
+    """The arguments of a program of which it is not known which options take a value."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self._words = words
+        options = [word for word in words[: words.index("--") if "--" in words else None] if word.startswith("-")]
+        self._options = {*options, *(option.partition("=")[0] for option in options)}
+        self._letters = set("".join(filter(_LETTERS_IN_A_COMMAND.fullmatch, options)))
+
+    def could_mean(self, pattern: Sequence[Sequence[str]]) -> bool:
+        """Whether the pattern's options are there, anywhere, and its other words could be the first operands."""
+        position: int | None = 0
+        for choices in pattern:
+            if position is not None and not any(map(self._has_option, choices)):
+                position = self._after_operand(choices, position)
+        return position is not None
+
+    def _has_option(self, word: str) -> bool:
+        return word in self._options or bool(_LETTERS_IN_A_RULE.fullmatch(word) and self._letters.issuperset(word))
+
+    def _after_operand(self, choices: Sequence[str], start: int) -> int | None:
+        may_be_value = False
+        for position in range(start, len(self._words)):
+            word = self._words[position]
+            if word in choices and not word.startswith("-"):
+                return position + 1
+            if not (may_be_value or word.startswith("-")):
+                break
+            may_be_value = word.startswith("-") and "=" not in word and word != "--"
+        return None
