@@ -27,7 +27,7 @@ Pins = Mapping[str, tuple[tuple[str, str], ...]]
 def assemble(cwd: str, own: Sequence[Layer], roots: Sequence[str], *given: Layer) -> Settings:
     """`own` are the system's and the user's layers; `roots` are projects whose trust is yet to be checked."""
     if not (roots or any(layer.sources for layer in (*own, *given))):
-        return Settings()
+        return Settings(protected=_both_spellings(_searched_folders(own)))
     parsed = [(layer, parse_toml(layer.config)) for layer in (*own, *given)]
     distrust = _marked_untrusted(cwd, [config for _, config in parsed])
     projects, pins, notices = _trusted_layers(roots, distrust)
@@ -58,7 +58,7 @@ def settings_from(
         requirements=requirements,
     )
     settings = _with_choices(settings, merged, required, distrust, notices)
-    protected = [layer.folder for layer, _ in layers if layer.folder and layer.sources]
+    protected = _searched_folders([layer for layer, _ in layers])
     protected += [source.path for layer, _ in layers for source in layer.sources if os.path.isabs(source.path)]
     protected += [path for project in pins.values() for path, _ in project]
     if required.get("hooks") or any(layer.hooks or config.get("hooks") for layer, config in layers):
@@ -151,6 +151,12 @@ def _with_choices(settings: Settings, merged: Node, required: Node, distrust: No
     if node := merged.get("approvals_reviewer"):
         reviewer = bounded("reviewer", node, options.read_reviewer(node), requirements.bound_reviewer)
     return settings._replace(approval=approval, profile=profile, reviewer=reviewer, origins=origins)
+
+
+def _searched_folders(layers: Sequence[Layer]) -> list[str]:
+    """A file put in one of these counts from the next session on, and either may be a link into a workspace."""
+    folders = [layer.folder for layer in layers if layer.folder]
+    return folders + [path for folder in folders if os.path.islink(path := os.path.join(folder, "rules"))]
 
 
 def _both_spellings(paths: Sequence[str]) -> tuple[str, ...]:
