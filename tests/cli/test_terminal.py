@@ -49,7 +49,7 @@ def test_the_question_at_a_glance(terminal, workspace, outside):
         f"  Yes allows  write {outside}",
         "  Then        it runs again from the start, still sandboxed",
         "  y  yes, this once",
-        "  a  always, for `touch ../outside/a` in this workspace",
+        "  a  always, for `touch ../outside/a` with any arguments, in this workspace",
         "  n  no",
         "Allow? [y/a/N]",
     ]

@@ -189,3 +189,12 @@ def test_no_process_descriptor_or_thread_piles_up(session):
     for _ in range(8):
         use()
     eventually(lambda: all(now <= then for now, then in zip(held(), before, strict=True)), seconds=5)
+
+
+def test_a_shell_call_past_the_cap_keeps_its_result(session, monkeypatch):
+    monkeypatch.setattr(jobs, "MOST_RUNNING", 1)
+    one = session(background="keep")
+    start(one, "cat")
+    result = one.shell("sleep 300 & echo done; exit 3")
+    assert (result.status, result.exit_code, result.stdout, len(one.jobs())) == ("completed", 3, "done\n", 1)
+    assert "were ended: 1 commands are still running" in result.model_output

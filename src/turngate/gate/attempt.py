@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from turngate.errors import InputError
 from turngate.gate.events import OutputReceived
 from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category
@@ -51,10 +52,13 @@ class SandboxAttempt:
         execution = self.start(command)
         yield from self.waiting(execution)
         outcome = self.outcome(execution, execution.take_output())
-        if not execution.finished:
+        if execution.finished:
+            return outcome
+        try:
             note = f"Processes that it started are still running, as job {self.call.gate.jobs.keep(execution)}."
-            return outcome._replace(notes=(*outcome.notes, note))
-        return outcome
+        except InputError as no_room:  # The command itself has run, so its result stands.
+            note = f"Processes that it left running in the background were ended: {no_room}."
+        return outcome._replace(notes=(*outcome.notes, note))
 
     def exchange(self, command: Command) -> Output:
         """Run a tool's own helper, whose output is bytes for the tool and not for the user."""

@@ -34,16 +34,30 @@ def describe_request(request: ApprovalRequest) -> str:
 
 def describe_decision(request: ApprovalRequest, decision: Decision) -> str:
     """What an answer to this question means, in a few words."""
-    scope = f"`{printable(shlex.join(request.proposed_rule))}`" if request.proposed_rule else "any command"
+    saved_for = f"{_starting_with(request.proposed_rule)}," if request.proposed_rule else "any command"
     return {
-        Decision.ACCEPT: "yes, this once",
-        Decision.ACCEPT_FOR_SESSION: "yes, for the rest of this session",
-        Decision.ACCEPT_ALWAYS: f"always, for {scope} in this workspace",
+        Decision.ACCEPT: "yes, for the rest of this turn" if request.kind == "permissions" else "yes, this once",
+        Decision.ACCEPT_FOR_SESSION: f"yes, for {_session_scope(request)}, for the rest of this session",
+        Decision.ACCEPT_ALWAYS: f"always, for {saved_for} in this workspace",
         Decision.ACCEPT_UNSANDBOXED: "run it again with NO sandbox",
         Decision.DECLINE: "no",
         Decision.CANCEL: "no, and end the call",
         Decision.DEFER: "decide later",
     }[decision]
+
+
+def _session_scope(request: ApprovalRequest) -> str:
+    if request.session_rule:
+        return _starting_with(request.session_rule)
+    if request.kind in ("network", "permissions"):
+        return "any command"
+    if request.kind == "patch":
+        return "any change to these files"
+    return "this command" if request.command else "calls like this"
+
+
+def _starting_with(prefix: Sequence[str]) -> str:
+    return f"`{printable(shlex.join(prefix))}` with any arguments"
 
 
 def describe_grant(grant: Permissions) -> list[str]:

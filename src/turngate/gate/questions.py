@@ -13,7 +13,7 @@ from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category, Decision
 from turngate.policy.decisions import NeedsApproval, may_offer_unsandboxed, retry_id
 from turngate.policy.denials import NetworkContext
-from turngate.policy.grants import Surroundings, smallest_grant
+from turngate.policy.grants import Surroundings, is_shared_folder, smallest_grant
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.sandbox.git import is_git_folder
 
@@ -63,7 +63,9 @@ def retry_grant(call: Call, attempt: SandboxAttempt, outcome: Outcome) -> Permis
     place = Surroundings(
         survey.table, gate.machine.home, attempt.workspace_roots, survey.git_folders, gate.own_folders, attempt.network
     )
-    grant = smallest_grant(outcome.refusals, place, attempt.permissions)
+    command = call.action.command or ""
+    script = command if isinstance(command, str) else " ".join(command)
+    grant = smallest_grant(outcome.refusals, place, attempt.permissions, script)
     return NO_PERMISSIONS if refusal_of_grant(call, grant) else grant
 
 
@@ -78,7 +80,10 @@ def ask_to_retry(call: Call, missing: Permissions, outcome: Outcome, rounds_done
     # Only the git grant is safe for a whole subcommand: `git config` with the config open could set anything.
     family = action.family() if missing == Permissions(write=[*filter(is_git_folder, missing.write)]) else None
     prefix = (family or action.proposed_prefix()) if missing else None
-    yeses = (_LASTING if prefix else _ONCE_OR_SESSION) if missing else ()
+    yeses: Sequence[Decision] = (_LASTING if prefix else _ONCE_OR_SESSION) if missing else ()
+    if any(is_shared_folder(path, call.gate.machine.home) for path in missing.write):
+        # It is offered only because it is not there yet. By a later call other programs may keep their settings in it.
+        prefix, yeses = None, _ONCE
     request = _request(
         call,
         retry_id(call.call_id, rounds_done),
@@ -88,6 +93,7 @@ def ask_to_retry(call: Call, missing: Permissions, outcome: Outcome, rounds_done
         additional_permissions=missing,
         network_context=next((refusal.network for refusal in outcome.refusals if refusal.network), None),
         proposed_rule=list(prefix) if prefix else None,
+        session_rule=list(family) if family and missing else None,
     )
     approval = yield from seek_approval(call, request)
     call.gate.memory.remember(call, approval, missing, prefix, family=family)

@@ -39,6 +39,8 @@ class ApprovalRequest:
     available_decisions: list[Decision] = field(default_factory=list)
     input: dict[str, Any] = field(default_factory=dict)
     """The call's input. `env` and `stdin` in it can change what a command does."""
+    session_rule: list[str] | None = None
+    """The command prefix that `accept_for_session` covers, where that is more than this very command."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: _plain(getattr(self, name)) for name in self.__slots__}

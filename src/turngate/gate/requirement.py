@@ -6,6 +6,7 @@ from turngate.gate.call import Call
 from turngate.gate.memory import Remembered
 from turngate.policy.access import DENY
 from turngate.policy.decisions import Forbidden, NeedsApproval, Requirement, Skip, default_requirement, governed
+from turngate.policy.paths import is_within
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 
 # What stands in for "no sandbox" under a profile with a deny, which only a sandbox can enforce.
@@ -59,6 +60,10 @@ def recall(call: Call) -> Remembered | None:
 
 def refusal_of_grant(call: Call, grant: Permissions) -> str | None:
     """Why no answer could give this, if none could."""
+    for path in grant.write:
+        # One yes there would let a command save its own answers, or add a hook that runs with no sandbox.
+        if any(is_within(path, folder) for folder in call.gate.own_folders):
+            return f"{path} holds turngate's own settings or state, which no grant lets a command write"
     if confinement := call.gate.confinement(call.turn, NO_PERMISSIONS):
         table = confinement.files.table()
         for path in (*grant.read, *grant.write, *grant.connect):

@@ -1,5 +1,6 @@
 """From refusals to the smallest grant that lets them succeed."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -39,8 +40,10 @@ class Surroundings(NamedTuple):
     network: NetworkPolicy = NetworkPolicy()
 
 
-def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions) -> Permissions:
-    """What to add to `earlier`, the grant that the refused attempt already had."""
+def smallest_grant(
+    refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions, script: str = ""
+) -> Permissions:
+    """What to add to `earlier`, the grant that the refused attempt of `script` already had."""
     read: set[str] = set()
     write: set[str] = set()
     connect: set[str] = set()
@@ -55,12 +58,23 @@ def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Pe
         elif operation == operations.UNIX_SOCKET or (operation == operations.TCP and _may_offer(target, place.network)):
             connect.add(target)
         elif operation not in operations.CONNECTIONS and (path := path_to_write(operation, target, place, earlier)):
-            write.update(_with_partner(path, place))
+            write.update(_named_inside(path, script, place) or _with_partner(path, place))
     return Permissions(
         _shortlist(read, earlier.read, place),
         _shortlist(_few_enough(write, place), earlier.write, place),
         sorted(connect.difference(earlier.connect))[:MOST_GRANTED_PATHS],
     )
+
+
+def _named_inside(folder: str, script: str, place: Surroundings) -> list[str]:
+    """`mkdir -p ~/.config/pip` stops at a missing ~/.config, but a grant of the inner name makes both."""
+    if not (is_within(folder, place.home) and is_shared_folder(folder, place.home)):
+        return []
+    below_home = re.escape(folder.removeprefix(place.home))
+    names = set(re.findall(rf"""{below_home}/(\w[\w.-]*+)(?![^/\s"';&|)])""", script))
+    paths = [f"{folder}/{name}" for name in sorted(names)[:MOST_GRANTED_PATHS]]
+    found = [inner for path in paths for inner in _named_inside(path, script, place) or [path]]
+    return [path for path in found if path not in place.never_written and place.table.access(path) != DENY]
 
 
 def _with_partner(path: str, place: Surroundings) -> list[str]:
@@ -118,12 +132,15 @@ def _is_random(target: str, earlier: Permissions) -> bool:
 def is_broad(path: str, place: Surroundings) -> bool:
     """Whether granting this folder would give far more than any one operation needs."""
     return (
-        path in SYSTEM_FOLDERS
+        is_shared_folder(path, place.home)
         or any(is_within(inner, path) for inner in (place.home, *place.never_written))
         or any(is_within(root, path) and root != path for root in place.roots)
-        or any(path == f"{place.home}/{hub}" for hub in HOME_HUBS)
         or (place.table.rules.get(path) == HIDDEN)
     )
+
+
+def is_shared_folder(path: str, home: str) -> bool:
+    return path in SYSTEM_FOLDERS or any(path == f"{home}/{hub}" for hub in HOME_HUBS)
 
 
 def _may_widen_to(folder: str, place: Surroundings) -> bool:

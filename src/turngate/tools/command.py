@@ -10,6 +10,7 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Action
 from turngate.policy.access import CACHE, PRIVATE
 from turngate.policy.decisions import Requirement, command_requirement
+from turngate.policy.paths import is_within
 from turngate.policy.permissions import NO_PERMISSIONS
 from turngate.rules.judge import judge
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
@@ -94,10 +95,15 @@ class CommandAction(Action):
 
     def matches_prefix(self, prefix: Sequence[str]) -> bool:
         from turngate.rules.prefix import matches_prefix
+        from turngate.tools.folders import folders_entered
 
-        return matches_prefix(
-            self.command, tuple(prefix), self._named_variables(), is_trusted_program=self._is_trusted_program
-        )
+        variables = self._named_variables()
+        if not matches_prefix(self.command, tuple(prefix), variables, is_trusted_program=self._is_trusted_program):
+            return False
+        # `make test` in another folder is another program, and the answer was for this workspace.
+        workspace = (self.call.turn.cwd, *self.call.turn.workspace_roots)
+        folders = folders_entered(self.command, self.cwd)
+        return bool(folders) and all(any(is_within(folder, root) for root in workspace) for folder in folders)
 
     def _named_variables(self) -> dict[str, str]:
         return {name: value or "" for name, value in self.env.items()}
