@@ -216,3 +216,73 @@ def test_turngate_inside_turngate_confines_or_refuses_with_the_reason(session, w
         assert not (workspace / "inner/made").exists()
         assert result.exit_code == 125
         assert "external-sandbox" in result.stderr
+
+
+def test_a_netlink_socket_of_the_hosts(open_session, workspace, outside):
+    (config := outside / "c.toml").write_text("[sandbox_workspace_write]\nnetwork_access = true")
+    kind = (int(socket.AF_NETLINK), int(socket.SOCK_RAW), socket.NETLINK_USERSOCK)
+    with socket.socket(*kind) as listener:
+        listener.bind((0, 0))
+        script = python(f"import socket; socket.socket{kind}.sendto(b'x', {listener.getsockname()})")
+        assert_unreachable(open_session(config=config), script, workspace, listener)
+
+
+def test_a_server_takes_no_share_of_a_hosts_port(open_session):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as listener:
+        serve = f"import os, socket, time; s = socket.create_server({listener.getsockname()}, reuse_port=True)"
+        open_session(background="keep").shell(python(f"{serve}; os.fork() or time.sleep(60)"))
+        listener.settimeout(5)
+        for _ in range(20):
+            with socket.create_connection(listener.getsockname()):
+                listener.accept()[0].close()
+
+
+def test_a_socket_in_the_hosts_network_cannot_be_steered_off_loopback(session):
+    code = """
+import os, socket
+try: socket.socket().setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+except PermissionError: print("refused")
+else: print(os.readlink("/proc/self/ns/net"))
+"""
+    assert ran_quietly(session.shell(python(code))).strip() != os.readlink("/proc/self/ns/net")
+
+
+def test_the_limits_of_later_commands_cannot_be_changed(session):
+    code = """
+import os, resource
+for task in os.listdir(f"/proc/{os.getppid()}/task"):
+    try: resource.prlimit(int(task), resource.RLIMIT_NOFILE, (99, 99))
+    except OSError: pass
+resource.prlimit(os.getpid(), resource.RLIMIT_NOFILE, (99, 99))
+"""
+    before = ran_quietly(session.shell("ulimit -n"))
+    ran_quietly(session.shell([sys.executable, "-c", code]))
+    assert ran_quietly(session.shell("ulimit -n")) == before
+
+
+def test_a_datagram_whose_address_names_no_family(session, workspace):
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        to = bytes(2) + listener.getsockname()[1].to_bytes(2) + socket.inet_aton("127.0.0.1") + bytes(8)
+        code = f"s = socket.socket(type=socket.SOCK_DGRAM); ctypes.CDLL(None).sendto(s.fileno(), b'x', 1, 0, {to}, 16)"
+        assert_unreachable(session, python(f"import ctypes, socket; {code}"), workspace, listener)
+
+
+def test_a_descriptor_swapped_while_the_listener_looks(session, workspace):
+    code = """
+import os, socket, sys, threading
+sys.setswitchinterval(1e-5)
+kinds = [socket.socket(type=kind) for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM)]
+either = kinds[1].dup()
+def swap():
+    while True:
+        for one in kinds: os.dup2(one.fileno(), either.fileno())
+threading.Thread(target=swap, daemon=True).start()
+for _ in range(1000):
+    for one in (either, kinds[1]):
+        try: one.sendto(b"x", {})
+        except OSError: pass
+"""
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        assert_unreachable(session, python(code.format(listener.getsockname())), workspace, listener)

@@ -22,7 +22,7 @@ _X86_64 = (
     "fchownat=260 futimesat=261 newfstatat=262 unlinkat=263 renameat=264 linkat=265 symlinkat=266 fchmodat=268 "
     "faccessat=269 unshare=272 utimensat=280 rt_tgsigqueueinfo=297 prlimit64=302 open_by_handle_at=304 "
     "sendmmsg=307 setns=308 process_vm_readv=310 process_vm_writev=311 sched_setattr=314 renameat2=316 "
-    "seccomp=317 statx=332 "
+    "seccomp=317 statx=332 setsockopt=54 "
 )
 _AARCH64 = (
     "setxattr=5 lsetxattr=6 fsetxattr=7 removexattr=14 lremovexattr=15 fremovexattr=16 fcntl=25 ioctl=29 "
@@ -34,7 +34,7 @@ _AARCH64 = (
     "semop=193 shmget=194 shmctl=195 shmat=196 socket=198 socketpair=199 bind=200 listen=201 connect=203 "
     "sendto=206 sendmsg=211 add_key=217 request_key=218 keyctl=219 clone=220 rt_tgsigqueueinfo=240 prlimit64=261 "
     "open_by_handle_at=265 setns=268 sendmmsg=269 process_vm_readv=270 process_vm_writev=271 sched_setattr=274 "
-    "renameat2=276 seccomp=277 statx=291 "
+    "renameat2=276 seccomp=277 statx=291 setsockopt=208 "
 )
 
 NEWEST_KNOWN_CALL = 471

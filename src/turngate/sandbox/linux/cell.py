@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LAST_CAPABILITY_EVER = 63
+_MOST_HEAPS = -8
 
 
 class Cell(Enclosure):
@@ -67,6 +68,10 @@ class Cell(Enclosure):
         for capability in range(_LAST_CAPABILITY_EVER + 1):
             if kernel.libc.prctl(kernel.PR_CAPBSET_DROP, capability, 0, 0, 0):
                 break
+        # glibc opens a file when it first shrinks a second thread's heap, which the first thread can make it do
+        # while holding the interpreter's lock. The listener, which needs that lock, might be shown the call.
+        if set_allocator_option := getattr(kernel.libc, "mallopt", None):
+            set_allocator_option(_MOST_HEAPS, 1)
         filtered = allocate_lock()
         filtered.acquire()
         start_new_thread(self._listen_to_calls, (filtered,))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from _signal import SIGKILL
 from _socket import socket
@@ -20,7 +21,7 @@ from turngate.sandbox.linux.look_calls import LookCalls
 from turngate.sandbox.linux.name_calls import NameCalls
 from turngate.sandbox.linux.peers import Peers
 from turngate.sandbox.linux.socket_broker import SocketBroker
-from turngate.sandbox.linux.socket_calls import SocketCalls
+from turngate.sandbox.linux.socket_calls import SocketCalls, may_take_descriptors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,8 +53,9 @@ class NamespaceCell(Cell):
         AttributeCalls(witness, guard, delegate)
         if plan["answers_access"] or plan["sees_reads"]:
             LookCalls(witness, guard, delegate, sees_reads=plan["sees_reads"])
+        witness.handlers["prlimit64"] = _spare_the_cell
         peers = Peers(witness, self.marks, self.proxy_port, has_own_network=bool(resolver))
-        if landlock.abi_version() >= landlock.SOCKETS_ABI and _may_take_descriptors(self.for_host[0]):
+        if landlock.abi_version() >= landlock.SOCKETS_ABI and may_take_descriptors():
             self.sockets = SocketCalls(witness, guard, delegate, peers)
         else:
             self.sockets = SocketBroker(witness, guard, delegate, peers, all_processes)
@@ -77,17 +79,15 @@ class NamespaceCell(Cell):
         return all_processes()
 
 
+def _spare_the_cell(target: int, *_: int) -> None:
+    """Its limits are every later command's, and the id of any of its threads names them."""
+    if os.access(f"/proc/self/task/{target & 0xFFFFFFFF}", os.F_OK):
+        raise OSError(errno.EPERM, "not one of the command's processes")
+
+
 def _start_loopback() -> None:
     try:
         ioctl((any_socket := socket()).fileno(), _SET_INTERFACE_FLAGS, pack("16sH22x", b"lo", _UP_AND_RUNNING))
     except OSError as error:
         raise Lacks("namespaces", f"starting loopback: {error.strerror}") from None
     any_socket.close()
-
-
-def _may_take_descriptors(own_process: int) -> bool:
-    try:
-        os.close(kernel.call("pidfd_getfd", own_process, own_process, 0))
-    except OSError:
-        return False
-    return True

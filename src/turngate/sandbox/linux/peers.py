@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from _socket import AF_INET, AF_UNIX, inet_ntop
+from _socket import AF_INET, AF_UNIX, IPPROTO_UDP, inet_ntop
 from _struct import pack, unpack_from
 
 from turngate.policy import operations
@@ -17,6 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+NAME_SERVICE_PORT = 53
 _STAND_IN_ADDRESSES = ("198.18.", "198.19.")
 # Connecting a UDP socket sends nothing. Programs do it to these ports to learn their own address.
 _ROUTE_PROBE_PORTS = (0, 1, 9, 80, 443, 65535)
@@ -47,7 +48,7 @@ class Peers:
     def begin(self, request: dict[str, Any]) -> None:
         self._granted_sockets: tuple[str, ...] = request["sockets"]
         self._endpoints: tuple[tuple[str | None, int | None], ...] = request["endpoints"]
-        self._own_ports = {self.proxy_port, 53, *request["ports"]} if self.has_own_network else set()
+        self._own_ports = {self.proxy_port, NAME_SERVICE_PORT, *request["ports"]} if self.has_own_network else set()
 
     def note_bound(self, socket_inode: int, port: int | None) -> None:
         if not self.has_own_network:
@@ -85,7 +86,9 @@ class Peers:
         host, port = endpoint.host, endpoint.port
         if (host, port) == ("127.0.0.1", self.proxy_port):
             return False
-        if endpoint.is_loopback and self._are_own(socket_table.listening_on(port)):
+        # In a container's network, the packet filter takes port 53 to a resolver, whoever listens on it.
+        may_be_own = endpoint.is_loopback and (self.has_own_network or port != NAME_SERVICE_PORT)
+        if may_be_own and self._are_own(socket_table.listening_on(port)):
             self._own_ports.update([port] if self.has_own_network else [])
             return False
         names = (host,) if endpoint.is_loopback else (host, None)
@@ -98,9 +101,25 @@ class Peers:
     def check_datagram(self, endpoint: Endpoint, *, is_connect: bool) -> None:
         if endpoint.is_loopback and self.has_own_network:
             return
-        if not (endpoint.host.startswith(_STAND_IN_ADDRESSES) or (is_connect and endpoint.port in _ROUTE_PROBE_PORTS)):
+        # `getaddrinfo` connects to each address that it found, at the service's port, to put them in order.
+        is_probe = is_connect and (
+            endpoint.port in _ROUTE_PROBE_PORTS
+            or (endpoint.is_loopback and not socket_table.listening_on(endpoint.port, IPPROTO_UDP))
+        )
+        if not (is_probe or endpoint.host.startswith(_STAND_IN_ADDRESSES)):
             self._notes.add(operations.UDP, str(endpoint))
         raise OSError(errno.ENETUNREACH, "not allowed")
+
+    def check_port_is_free(self, port: int, protocol: int) -> None:
+        """With SO_REUSEPORT or SO_REUSEADDR, the kernel would hand a second socket what was meant for the host's."""
+        if port and (users := socket_table.listening_on(port, protocol)) and not self._are_own(users):
+            raise OSError(errno.EADDRINUSE, "the host uses this port")
+
+    def note_dual_stack(self, socket_inode: int) -> None:
+        self._marks.add("dual-stack", socket_inode)
+
+    def is_dual_stack(self, port: int) -> bool:
+        return any(self._marks.has("dual-stack", one) for one in socket_table.listening_on(port))
 
     def _are_own(self, sockets: list[int]) -> bool:
         return bool(sockets) and (self.has_own_network or all(self._marks.has("socket", one) for one in sockets))

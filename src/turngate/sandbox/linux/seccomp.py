@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
-from _socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX
+from _socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, NETLINK_USERSOCK
 from _struct import pack
 
 from turngate.sandbox.linux import kernel
@@ -49,7 +49,7 @@ _FILE_SYSTEM_IOCTL_TYPES = (ord("f"), ord("v"), ord("X"), ord("r"), 0x94, 0xF5)
 _DIRECTION_AND_TYPE = 0xC000FF00
 _SET_ENCRYPTION_POLICY, _FILE_MAP = 0x800C6613, 0xC020660B
 _F_SETOWN, _F_SETOWN_EX = 8, 15
-_ON_A_PROCESS = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
+_ON_A_PROCESS = ("sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
 
 
 def install(shown: Iterable[str], *, sees_reads: bool, has_namespaces: bool) -> int:
@@ -59,7 +59,7 @@ def install(shown: Iterable[str], *, sees_reads: bool, has_namespaces: bool) -> 
     code = ctypes.create_string_buffer(b"".join(program))
     header = pack("HP", len(program), ctypes.addressof(code))
     try:
-        # Without the second flag, a signal could make a call fail with EINTR that never does otherwise.
+        # Without the second flag (Linux 5.19), a signal can restart a call that the listener has already made.
         return kernel.call("seccomp", 1, _NEW_LISTENER | _WAIT_KILLABLE, header)
     except OSError as error:
         if error.errno != errno.EINVAL:
@@ -80,8 +80,15 @@ def _rules(shown: set[str], *, sees_reads: bool) -> Rules:
     for name in ("socket", "socketpair"):
         families = dict.fromkeys(_FAMILIES, _NOTIFY if name in shown else _ALLOW)
         rules[name] = _by_value(0, families, _ERRNO | errno.EAFNOSUPPORT)
-    rules["prlimit64"] = _by_value(0, {1: _REFUSE}, _ALLOW)  # The cell's limits are every later command's.
+    rules["socket"] = [*_refuse_netlink_between_processes(), *rules["socket"]]
+    rules["prlimit64"] = _by_value(0, {0: _ALLOW}, _NOTIFY)
     return rules
+
+
+def _refuse_netlink_between_processes() -> list[bytes]:
+    """With every other protocol it takes a capability to send to anyone but the kernel."""
+    family = [_load_argument(0), _op(_IF_EQUAL, AF_NETLINK, 0, 3)]
+    return [*family, *_by_value(2, {NETLINK_USERSOCK: _ERRNO | errno.EPROTONOSUPPORT}, _ALLOW)[:-1]]
 
 
 def _rules_without_namespaces() -> Rules:

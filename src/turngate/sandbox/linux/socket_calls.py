@@ -22,7 +22,7 @@ from _struct import unpack_from
 from turngate.policy import operations
 from turngate.policy.paths import name_of
 from turngate.sandbox.linux import kernel
-from turngate.sandbox.linux.delegate import Delegate, Opened
+from turngate.sandbox.linux.delegate import Delegate
 from turngate.sandbox.linux.file_guard import PERFORM, FileGuard
 from turngate.sandbox.linux.peers import Endpoint, Peers, unix_address
 from turngate.sandbox.linux.witness import Witness
@@ -57,11 +57,16 @@ class SocketCalls:
     def end(self) -> None:
         """Nothing of the command is left."""
 
-    def take(self, descriptor: int) -> int:
-        """A copy of the caller's socket."""
-        return self.caller.take_descriptor(descriptor)
+    def take(self, descriptor: int) -> socket:
+        """The caller's socket. A handler takes it once, since the number can be made to mean another at any time."""
+        copy = self.caller.take_descriptor(descriptor)
+        try:
+            return socket(fileno=copy)
+        except OSError:
+            os.close(copy)
+            raise
 
-    def pass_on(self, descriptor: int, address: bytes, act: Act) -> int | None:
+    def pass_on(self, own: socket, address: bytes, act: Act) -> int | None:
         """The address is allowed as it stands. Should it change now, Landlock and the namespace still hold."""
         return None
 
@@ -76,7 +81,7 @@ class SocketCalls:
         except FileExistsError:
             raise OSError(errno.EADDRINUSE, "the name is taken") from None
         if verdict == PERFORM:
-            return self.bind_to_file(descriptor, path, raw)
+            return self.bind_to_file(self.take(descriptor), path, raw)
         if not os.path.lexists(path):
             self._bound_here.add(path)
         return self.bind_as_given(descriptor, raw)
@@ -84,45 +89,47 @@ class SocketCalls:
     def bind_as_given(self, descriptor: int, address: bytes) -> int | None:
         return None
 
-    def bind_to_file(self, descriptor: int, path: str, address: bytes) -> int:
-        with Opened(self.take(descriptor)) as theirs, self.delegate.folder_of(path) as folder:
-            own = unix_address(f"/proc/self/fd/{folder}/{name_of(path)}")
-            return kernel.call("bind", theirs, own, len(own))
+    def bind_to_file(self, own: socket, path: str, address: bytes) -> int:
+        with self.delegate.folder_of(path) as folder:
+            pinned = unix_address(f"/proc/self/fd/{folder}/{name_of(path)}")
+            return kernel.call("bind", own.fileno(), pinned, len(pinned))
 
     def connect(self, descriptor: int, address: int, size: int, *_: int) -> int | None:
-        return self.reach(descriptor, self.address(address, size), connect_to, is_connect=True)
+        if self.is_surely_own(raw := self.address(address, size)):
+            return None
+        return self.reach(self.take(descriptor), raw, connect_to, is_connect=True)
 
     def send_to(self, descriptor: int, data: int, length: int, flags: int, address: int, size: int) -> int | None:
-        if not address or length > LARGEST_DATAGRAM:
+        if not address or length > LARGEST_DATAGRAM or self.is_surely_own(raw := self.address(address, size)):
             return None
-        raw = self.address(address, size)
         message = self.caller.memory(data, length) if family_of(raw) == AF_UNIX else b""
-        return self.reach(descriptor, raw, sender(message, flags), is_connect=False)
+        return self.reach(self.take(descriptor), raw, sender(message, flags), is_connect=False)
 
-    def reach(self, descriptor: int, address: bytes, act: Act, *, is_connect: bool) -> int | None:
+    def is_surely_own(self, address: bytes) -> bool:
+        return family_of(address) in INTERNET and self.peers.is_surely_own(Endpoint(address))
+
+    def reach(self, own: socket, address: bytes, act: Act, *, is_connect: bool) -> int | None:
         family = family_of(address)
         if family in INTERNET and not self.peers.is_surely_own(endpoint := Endpoint(address)):
-            theirs = socket(fileno=self.take(descriptor))
-            if theirs.type != SOCK_STREAM:
+            if own.type != SOCK_STREAM:
                 self.peers.check_datagram(endpoint, is_connect=is_connect)
             elif is_connect and self.peers.needs_tunnel(endpoint):
-                return self.perform(theirs.detach(), lambda own: _tunnel(own, self.peers.proxy_port, str(endpoint)))
+                return self.perform(own, lambda copy: _tunnel(copy, self.peers.proxy_port, str(endpoint)))
         elif path := self._socket_path(address, follow=True):
             if not self.landlock_allows(path):
-                with Opened(self.peers.open_socket_file(path)) as target:
-                    own, pinned = self.take(descriptor), os.dup(target)
-                return self.perform(own, lambda own: act(own, unix_address(f"/proc/self/fd/{pinned}")), pinned)
+                pinned = self.peers.open_socket_file(path)
+                return self.perform(own, lambda copy: act(copy, unix_address(f"/proc/self/fd/{pinned}")), pinned)
         elif family == AF_UNIX:
             self.peers.check_abstract_name(address[2:])
-        return self.pass_on(descriptor, address, act)
+        return self.pass_on(own, address, act)
 
     def landlock_allows(self, path: str) -> bool:
         """It lets a cell reach its own sockets. Its session's others, and granted ones, are reached for it."""
         return path in self._bound_here
 
-    def perform(self, own: int, act: Callable[[int], int], *more: int) -> int:
-        """Takes over the descriptors."""
-        return self.witness.answer_later(lambda: act(own), own, *more)
+    def perform(self, own: socket, act: Callable[[int], int], *to_close: int) -> int:
+        copy = os.dup(own.fileno())
+        return self.witness.answer_later(lambda: act(copy), copy, *to_close)
 
     def address(self, address: int, size: int) -> bytes:
         size &= 0xFFFFFFFF
@@ -145,7 +152,27 @@ def connect_to(own: int, address: bytes) -> int:
 
 
 def sender(message: bytes, flags: int) -> Act:
-    return lambda own, to: kernel.call("sendto", own, message, len(message), flags | MSG_NOSIGNAL, to, len(to))
+    flags |= MSG_NOSIGNAL
+    return lambda own, to: kernel.call("sendto", own, message, len(message), flags, to or None, len(to))
+
+
+def may_take_descriptors() -> bool:
+    """Docker's filter refuses it."""
+    process = os.pidfd_open(os.getpid())
+    try:
+        os.close(kernel.call("pidfd_getfd", process, process, 0))
+    except OSError:
+        return False
+    finally:
+        os.close(process)
+    return True
+
+
+def poll_for_connection(descriptor: int, patience: int | None) -> int:
+    """The socket's events, or none while it is still connecting."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLOUT)
+    return sum(events for _, events in poller.poll(patience))
 
 
 def _tunnel(descriptor: int, proxy_port: int | None, target: str) -> int:
@@ -156,9 +183,7 @@ def _tunnel(descriptor: int, proxy_port: int | None, target: str) -> int:
             own.setsockopt(IPPROTO_IPV6, IPV6_V6ONLY, 0)
         error = own.connect_ex(("127.0.0.1" if own.family == AF_INET else "::ffff:127.0.0.1", proxy_port))
         if error == errno.EINPROGRESS:
-            poller = select.poll()
-            poller.register(descriptor, select.POLLOUT)
-            poller.poll()
+            poll_for_connection(descriptor, None)
             error = own.getsockopt(SOL_SOCKET, SO_ERROR)
         if error:
             raise OSError(error, "the proxy could not be reached")

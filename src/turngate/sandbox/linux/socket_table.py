@@ -26,8 +26,9 @@ def bound_to_abstract_name(name: bytes) -> list[int]:
     return _unix(_SHOW_NAME, _NAME_ATTRIBUTE, name)
 
 
-def listening_on(port: int) -> list[int]:
-    requests = (pack("BBBBI48x", family, IPPROTO_TCP, 0, 0, _LISTENING) for family in (AF_INET, AF_INET6))
+def listening_on(port: int, protocol: int = IPPROTO_TCP) -> list[int]:
+    states = _LISTENING if protocol == IPPROTO_TCP else _ANY_STATE
+    requests = (pack("BBBBI48x", family, protocol, 0, 0, states) for family in (AF_INET, AF_INET6))
     replies = (reply for request in requests for reply in _dump(request))
     return [unpack_from("I", reply, 68)[0] for reply in replies if unpack_from("!H", reply, 4)[0] == port]
 

@@ -119,11 +119,15 @@ class Witness:
                     self._hand_over(call_id, result, bool(descriptor_flags & os.O_CLOEXEC))
             except OSError as error:
                 self.answer(call_id, error=error.errno or errno.EPERM)
+            except Exception:  # Or the caller would wait for ever.
+                self.answer(call_id, error=errno.EINVAL)
 
         try:
             start_new_thread(run, ())
-        except RuntimeError:  # The cell is at its cap.
-            run()
+        except RuntimeError:  # The cell is at its cap. Were this thread to block instead, nothing could end it.
+            for descriptor in to_close:
+                os.close(descriptor)
+            raise OSError(errno.EAGAIN, "no thread can be started") from None
         return ANSWERED
 
     def answer_with_descriptor(self, descriptor: int, *, close_on_exec: bool) -> int:

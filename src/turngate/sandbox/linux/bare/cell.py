@@ -46,12 +46,12 @@ class BareCell(Cell, Descendants):
         ProcessCalls(witness, self)
         peers = Peers(witness, marks, self.proxy_port, has_own_network=False)
         self.sockets = sockets = SharedNetworkSockets(witness, guard, delegate, peers, self.processes)
-        sockets.lookup_port = lookup_port
+        if lookup_port:
+            sockets.close_network(lookup_port)
 
     def signal(self, target: int, number: int) -> None:
-        kernel.call(
-            "kill", target, number
-        )  # `os.kill` keeps the interpreter's lock, which the listener needs to answer.
+        # `os.kill` keeps the interpreter's lock, which the listener needs to answer.
+        kernel.call("kill", target, number)
 
     def apply_landlock(self) -> None:
         landlock.allow_only_reading(self.plan["readable"], [*mounts.DEVICE_FILES, *self.plan["devices"]])
