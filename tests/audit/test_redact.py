@@ -15,6 +15,9 @@ from turngate.gate.audit.redact import MOST_CHARACTERS, Redactor
         'TOKEN="a \\" FAKE" make',
         "deploy --token FAKE",
         "cd 'a b' && apply_patch <<EOF\n*** Begin Patch\n+FAKE\n*** End Patch\nEOF",
+        "cat > .env <<EOF\nDSN FAKE\nEOF",
+        '# set up\nmkdir -p "$D" && cat <<\'EOF\' > "$D/a b"\n$(FAKE)\nEOF\nmake',
+        "python <<E\nprint('#')\nE\ntee -a notes <<-E\nFAKE\nE",
         "deploy --api-key=FAKE",
         "curl -H 'Authorization: Basic FAKE' x",
         "curl -H 'X-Api-Key: FAKE' x",
@@ -49,6 +52,19 @@ def test_ordinary_commands_stay(text):
         "echo '<<E\n*** Begin Patch'; touch evidence",
         "cat <<E\n*** Begin Patch\n$(touch evidence)\nE",
         "apply_patch <<'E'\n*** Begin Patch\nE\ntouch evidence",
+        "bash <<E\ntouch evidence\nE",
+        "cat <<E | sh\ntouch evidence\nE",
+        "cat a | sh <<E\ntouch evidence\nE",
+        "sh <<E; cat a\ntouch evidence\nE",
+        "sh <(\ncat <<E\ntouch evidence\nE\n)",
+        "(\ncat <<E\ntouch evidence\nE\n) | sh",
+        "eval $(true; cat <<E\ntouch evidence\nE\n)",
+        "((\ncat <<E\n))\ntouch evidence\nE",
+        "cat <<E\nE\ntouch evidence\nE",
+        "cat <<E.x\nE.x\ntouch evidence\nE",
+        "cat <<E\n\\\nE\ntouch evidence\nE",
+        "cat <<EF\nE\\\nF\ntouch evidence\nEF",
+        "cat a #<<E\ntouch evidence\nE",
         "# -----BEGIN PRIVATE KEY-----\n\n:; touch evidence",
     ],
 )
@@ -56,7 +72,9 @@ def test_a_command_cannot_pass_for_a_secret(text):
     assert "touch evidence" in Redactor([]).value(text)
 
 
-@pytest.mark.parametrize("piece", ["a", "key=", "://a:", "-u ", "sk-", "*** Begin Patch", "token='", "token=$("])
+@pytest.mark.parametrize(
+    "piece", ["a", "key=", "://a:", "-u ", "sk-", "*** Begin Patch", "token='", "token=$(", "cat <<E\nE\n", ";cat <<"]
+)
 def test_a_huge_input_is_cut(piece):
     assert len(Redactor([]).value(f"@ : {piece * 1_000_000}")) < MOST_CHARACTERS + 100
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.interactive.driving import read_until
 from tests.support import Recorder, bare, turngate_cli
 from turngate import AttemptStarted, ConfigError, Session
 from turngate.gate.audit import files
@@ -133,3 +134,17 @@ def test_many_writers_and_rotation(folder, monkeypatch):
         assert sorted(entry["number"] for entry in lines(folder)) == list(range(200))
         list(pool.map(append, range(200)))
     assert sum(path.stat().st_size for path in folder.glob("*.jsonl")) < files.FILES_KEPT * 52_000
+
+
+@pytest.mark.parametrize("tty", [True, False])
+def test_typed_commands_are_kept_and_a_password_is_not(workspace, folder, tty):
+    with Session(workspace, audit=folder) as session:
+        shell = "PS1='$ ' sh" if tty else "sh"
+        started = session.call("exec_command", {"cmd": shell, "tty": tty, "yield_time_ms": 250})
+        job = started.data["session_id"]
+        if tty and "$ " not in started.stdout:
+            read_until(session, job, "$ ")
+        read_until(session, job, "Word 2: ", "printf 'Word %d: ' 2; read answer; echo got ${#answer}\n")
+        read_until(session, job, "got 7", "hunter2\n")
+    trail = json.dumps(lines(folder))
+    assert ("read answer" in trail, "hunter2" in trail, "[8 characters left out]" in trail) == (True, False, True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from threading import Condition, Thread
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 _SLICE_SECONDS = 0.1
 _MOST_HELD = 32
+_LONGEST_PROMPT = 256
+_COMMAND_PROMPT = r"(?is)(?!.*(?:pass|secret|token|key|\bpin\b)).*(?:[$#%>]|\A\.\.\.) "
+_SHELL = r"(?:\S*/)?(?:ba|da|z)?sh(?: -\S+)*"
 
 
 class Origin(NamedTuple):
@@ -45,6 +49,8 @@ class Job:
         """The input since its last line break."""
         self.unfinished_characters = (b"", b"")
         """The first bytes of a character of which each stream has yet to give the rest."""
+        self.prompt = b""
+        """The unfinished line of output that was last handed on, until a line is sent in reply."""
         self._held: deque[HeldConnection] = deque()
         self._changed = Condition()
         self._wants_refresh = False
@@ -55,6 +61,18 @@ class Job:
     @property
     def has_exit_to_tell(self) -> bool:
         return self.ended or (not self.exit_was_told and self._first_process_is_gone())
+
+    @property
+    def awaits_a_command(self) -> bool:
+        """Whether it shows the prompt of a shell or interpreter, or is a shell that has no terminal to prompt on."""
+        if self.prompt or self.execution.command.terminal:
+            return bool(re.fullmatch(_COMMAND_PROMPT, self.prompt.decode(errors="replace")))
+        command = self.origin.command if self.origin else ""
+        return isinstance(command, str) and bool(re.fullmatch(_SHELL, command))
+
+    def note_output(self, data: bytes) -> None:
+        if data:
+            self.prompt = (self.prompt + data[-_LONGEST_PROMPT:]).rpartition(b"\n")[2][-_LONGEST_PROMPT:]
 
     def wait(self, seconds: float) -> HeldConnection | None:
         """Until it exits, that long has passed, or a connection needs an answer, which is returned."""

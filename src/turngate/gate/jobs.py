@@ -59,6 +59,10 @@ class Jobs:
             raise InputError(f"no command has the session ID {job_id}; still running: {running}")
         return job
 
+    def awaits_a_command(self, job_id: object) -> bool:
+        job = self._jobs.get(job_id) if isinstance(job_id, int) else None
+        return job is not None and job.awaits_a_command
+
     def forget(self, job_id: int) -> None:
         with self._lock:
             self._jobs.pop(job_id, None)

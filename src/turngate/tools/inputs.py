@@ -51,6 +51,13 @@ def system_texts(what: str, value: object) -> list[str]:
     return [system_text(f"each item of {what}", item) for item in value]
 
 
+def input_bytes(what: str, text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise InputError(f"{what} holds a character that cannot be encoded, at {error.start}") from None
+
+
 def absolute_path(what: str, value: object, cwd: str) -> str:
     """With every symlink followed, so that the user is shown what would really be touched."""
     if not (path := system_text(what, value)):

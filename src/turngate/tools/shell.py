@@ -10,7 +10,7 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Action, Outcome, Steps, Tool
 from turngate.sandbox.streams import Feed
 from turngate.tools.command import COMMAND_PROPERTIES, CommandAction
-from turngate.tools.inputs import check_keys, seconds, system_text, system_texts
+from turngate.tools.inputs import check_keys, input_bytes, seconds, system_text, system_texts
 from turngate.tools.patch.tool import intercept_patch
 
 _PROPERTIES = {
@@ -59,7 +59,7 @@ class ShellAction(CommandAction):
         if (timeout := seconds(input, "timeout_ms")) is not None:
             self._fields["timeout"] = timeout
         if (stdin := input.get("stdin")) is not None:
-            self._fields["stdin"] = _input_bytes(stdin)
+            self._fields["stdin"] = _read_stdin(stdin)
 
     def variant(self) -> Hashable:
         stdin = self._fields.get("stdin")
@@ -85,12 +85,9 @@ def read_command(input: Mapping[str, Any]) -> str | list[str]:
     return command
 
 
-def _input_bytes(stdin: object) -> bytes | Feed:
+def _read_stdin(stdin: object) -> bytes | Feed:
     if isinstance(stdin, bytes | Feed):
         return stdin
     if not isinstance(stdin, str):
         raise InputError(f"`stdin` must be a string, not {type(stdin).__name__}")
-    try:
-        return stdin.encode(errors="surrogateescape")
-    except UnicodeEncodeError as error:
-        raise InputError(f"`stdin` holds a character that cannot be encoded, at {error.start}") from None
+    return input_bytes("`stdin`", stdin)

@@ -16,7 +16,7 @@ _SHORTEST_KNOWN_SECRET = 6
 """A shorter value, such as `1` or `true`, would be found in text that has nothing to do with it."""
 _BODIES = frozenset(("patch", "content", "contents", "content_base64", "stdin", "file_text", "old_str", "new_str"))
 # Text with none of these has nothing for `secret_text`, whose patterns take a millisecond to compile.
-_HINTS = ("=", ":", "-", "_", "***", "akia", "asia", "aiza", "eyj", "bearer", "token", "secret", "pass")
+_HINTS = ("=", ":", "-", "_", "<<", "akia", "asia", "aiza", "eyj", "bearer", "token", "secret", "pass")
 
 
 def secret_values(variables: Mapping[Any, Any]) -> list[str]:
@@ -28,8 +28,10 @@ def secret_values(variables: Mapping[Any, Any]) -> list[str]:
 
 
 class Redactor:
-    def __init__(self, secrets: list[str]) -> None:
+    def __init__(self, secrets: list[str], private: str | None = None) -> None:
+        """`private` is left out wherever it is a whole value, however short it is."""
         self._secrets = sorted(secrets, key=len, reverse=True)
+        self._private = private
         self._room = 0
 
     def text(self, text: str) -> str:
@@ -49,7 +51,7 @@ class Redactor:
 
     def _copy(self, value: object, depth: int) -> Any:
         if isinstance(value, str):
-            return self._fitted(value)
+            return _left_out(value) if value == self._private else self._fitted(value)
         if value is None or (isinstance(value, int | float) and abs(value) < 1 << 64):  # Which NaN is not.
             return value
         if isinstance(value, os.PathLike):

@@ -1,4 +1,4 @@
-"""Finding secrets and patch bodies in a command or a sentence. Every pattern takes time linear in the text."""
+"""Finding secrets, patches and stored heredocs in a command or sentence. Every pattern takes linear time."""
 
 import re
 
@@ -6,7 +6,12 @@ from turngate.gate.audit.redact import REDACTED
 from turngate.policy.environment import looks_secret
 
 # From the script's start, so that the heredoc is a real one and not a part of a string or a comment.
-_PATCH_HEREDOC = r"""(?:[^'"#\\`<]|'[^']*+'|"[^"\\]*+")*+<<-? ?(['"]?)(\w++)\1[^\n'"]*+\n(?=\s*+\*\*\* Begin Patch)"""
+_HEREDOC = (
+    r"""(?:[^'"#\\`<$(]|'[^']*+'|"[^"\\`$]*+(?:\$(?:\w|\{\w++\})[^"\\`$]*+)*+"|\$(?:\w|\{\w++\})|\((?!\()"""
+    r"""|(?<!\S)#[^\n]*+\n)*+<<-? ?(['"]?)(\w++)\1((?:[^\n'"\\`<(]|'[^'\n]*+'|"[^"\\`(\n]*+")*+)\n"""
+)
+# The last command of the heredoc's line, if all that it does with the text is to store or print it.
+_STORES_ITS_INPUT = r"(?:^|[\n;&])[ \t]*+(?:cat|tee)[ \t][^\n;&|(#]*+\Z"
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]*+-----(?:[A-Za-z\d+/=\r\n]|\\n| (?=[\w+/=]{16}|\S* -----))*+"
 _URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
 _HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )(?:[^\"'\n;&|`$<>]|; (?=\w+=))+"
@@ -25,8 +30,8 @@ _SETTING_ENDS = ("_key", "_token", "_secret", "_password", "authtoken")
 def without_secrets(text: str) -> str:
     # Each pattern is compiled only when the text could match it, as most commands need none of them.
     lowered = text.lower()
-    if "*** Begin Patch" in text:
-        text = _without_patch(text)
+    if "<<" in text:
+        text = _without_heredocs(text)
     if "PRIVATE KEY" in text:
         text = re.sub(_PRIVATE_KEY, REDACTED, text)
     if "://" in text and "@" in text:
@@ -40,18 +45,32 @@ def without_secrets(text: str) -> str:
     return _without_named_values(text) if " " in text or "=" in text or ":" in text else text
 
 
-def _without_patch(script: str) -> str:
-    """Only text that cannot run is left out, or a script could hide commands by calling them a patch."""
+def _without_heredocs(script: str) -> str:
+    """Only text that cannot run is left out, or a script could hide commands by calling them a file."""
     parts = []
-    while opening := re.match(_PATCH_HEREDOC, script):
+    while opening := re.match(_HEREDOC, script):
         body, end, rest = f"{script[opening.end() :]}\n".partition(f"\n{opening[2]}\n")
-        if "<<-" in opening[0] and f"\t{opening[2]}\n" in body:
+        # An empty body, or an indented delimiter, ends it before the place that was found.
+        if re.search(rf"(?m)^\t*+{opening[2]}$", body) or opening[3][:1].strip(" \t>;&|"):
             break
         if not opening[1] and ("$(" in body or "`" in body):
             break
-        parts += [opening[0], "[patch left out]", end]
+        if not opening[1] and "\\\n" in body:  # Joined lines can spell the delimiter, and end it earlier.
+            break
+        if body.lstrip().startswith("*** Begin Patch"):
+            body = "[patch left out]"
+        elif _only_stores(opening):
+            body = f"[{len(body)} characters left out]"
+        parts += [opening[0], body, end]
         script = rest
     return "".join((*parts, script)).removesuffix("\n") if parts else script
+
+
+def _only_stores(opening: re.Match[str]) -> bool:
+    """Its command is a `cat` or `tee` in no pipe, and in no group whose end could pipe the text on to a shell."""
+    head = opening[0].removesuffix("\n")
+    is_grouped = "(" in head or "{ " in head or "{\n" in head
+    return not (is_grouped or re.search("[;&|]", opening[3])) and bool(re.search(_STORES_ITS_INPUT, head))
 
 
 def is_secret_argument(option: str, word: str) -> bool:

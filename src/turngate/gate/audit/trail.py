@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from time import gmtime, monotonic, strftime, time
 from typing import TYPE_CHECKING, Any
@@ -46,8 +47,9 @@ class AuditTrail:
                 raise TurngateError(_cannot_write(self._folder, error)) from None
 
     def _start(self, event: events.CallStarted) -> None:
-        variables = event.input.get("env") if isinstance(event.input, dict) else None
-        redactor = Redactor(self._host_secrets + (secret_values(variables) if isinstance(variables, dict) else []))
+        input = event.input if isinstance(event.input, Mapping) else {}
+        secrets = secret_values(variables) if isinstance(variables := input.get("env"), Mapping) else []
+        redactor = Redactor(self._host_secrets + secrets, self._typed_data(input))
         now, turn = time(), self._gate.turn
         fields = {
             "version": VERSION,
@@ -68,6 +70,13 @@ class AuditTrail:
         # Nothing has happened yet. If the fault lasts, it stops the call at its question or its attempt.
         with suppress(OSError):
             entry.save()
+
+    def _typed_data(self, input: Mapping[str, Any]) -> str | None:
+        """What is typed at a shell is a command. What is typed at anything else may be a password."""
+        chars = input.get("chars")
+        if not isinstance(chars, str) or not any(char.isprintable() for char in chars):
+            return None
+        return None if self._gate.jobs.awaits_a_command(input.get("session_id")) else chars
 
 
 class _CallEntry:

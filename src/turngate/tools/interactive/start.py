@@ -52,6 +52,7 @@ class StartAction(CommandAction):
         if execution.finished:
             return attempt.outcome(execution, clipped(output, self._most_bytes))
         job = jobs.find(jobs.keep(execution, self._origin(attempt)))
+        job.note_output(output.stdout + output.stderr)
         output = clipped(in_whole_characters(output, job), self._most_bytes)
         return still_running(attempt.outcome(execution, output), job)
 

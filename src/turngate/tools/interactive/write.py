@@ -15,7 +15,7 @@ from turngate.gate.tool import Action, Outcome, Steps
 from turngate.policy.decisions import Requirement, Skip
 from turngate.policy.denials import fold
 from turngate.policy.permissions import Permissions
-from turngate.tools.inputs import optional
+from turngate.tools.inputs import input_bytes, optional
 from turngate.tools.interactive.input_policy import input_requirement, is_unsandboxed
 from turngate.tools.interactive.inputs import SHORTEST_WAIT, output_bytes, terminal_size, wait_seconds, whole_number
 from turngate.tools.interactive.output import clipped, in_whole_characters, still_running
@@ -46,7 +46,7 @@ class WriteAction(Action):
         acts = self._chars or self._size
         self._seconds = wait_seconds(input, default=SHORTEST_WAIT if acts and not self._close else 5, longest=300)
         self._most_bytes = output_bytes(input)
-        self._data = _encoded(self._chars)
+        self._data = input_bytes("`chars`", self._chars)
         self._started_as = job.origin.command if job.origin else list(job.execution.command.argv)
         self.command = self._chars or self._started_as
         self.cwd = job.execution.command.cwd
@@ -113,6 +113,8 @@ class WriteAction(Action):
                 return f"{error}; a command that is started with `tty` always takes input" if self._data else None
             typed = (job.unfinished_line + self._chars).replace("\r", "\n")
             job.unfinished_line = typed.rpartition("\n")[2][-_LONGEST_LINE_JUDGED:]
+            if "\n" in typed:
+                job.prompt = b""
         return None
 
     def _wait(self) -> Steps[None]:
@@ -146,6 +148,7 @@ class WriteAction(Action):
         output = execution.take_output()
         output = in_whole_characters(output if exited else output._replace(exit_code=None), job)
         job.exit_was_told |= exited
+        job.note_output(output.stdout + output.stderr)
         self._announce(output)
         outcome = attempt.outcome(execution, clipped(output, self._most_bytes))
         if not ended:
@@ -164,10 +167,3 @@ class WriteAction(Action):
         for stream, data in (("stdout", output.stdout), ("stderr", output.stderr)):
             if data and not call.gate.may_redact:
                 call.emit(OutputReceived(call.call_id, stream, data))
-
-
-def _encoded(chars: str) -> bytes:
-    try:
-        return chars.encode(errors="surrogateescape")
-    except UnicodeEncodeError as error:
-        raise InputError(f"`chars` holds a character that cannot be encoded, at {error.start}") from None

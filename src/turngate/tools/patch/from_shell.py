@@ -89,6 +89,8 @@ class _Refused(Action):
 
 
 class _Questioned(PatchAction):
+    ask_every_time = True
+
     def __init__(self, text: str, cwd: str, call: Call, question: NeedsApproval) -> None:
         super().__init__(text, cwd, call)
         self._question = question
