@@ -104,6 +104,22 @@ def test_worktree_add_asks_by_name(answering, repository, outside, script):
     assert git(repository, "worktree", "list").count("\n") == 2
 
 
+@pytest.mark.parametrize("allow_git", [False, True])
+def test_worktree_add_with_a_new_branch_asks_once_before_it_runs(answering, repository, outside, allow_git):
+    session, asked = answering("decline", "accept", allow_git=allow_git)
+    assert session.shell("git worktree add -b one ../outside/side").status == "declined"
+    assert "one" not in git(repository, "branch")
+    succeeded(session.shell(["bash", "-c", "git worktree add -b one ../outside/side"]))
+    succeeded(session.shell(["git", "worktree", "add", "trees/side", "-b", "two", "main"]))
+    folder = repository / ".git"
+    history = [] if allow_git else [folder]
+    assert grants(asked[1:]) == [
+        writes(*history, folder / "worktrees/side/gitdir", folder / "worktrees/side/commondir", outside / "side"),
+        writes(*history, folder / "worktrees/side1/gitdir", folder / "worktrees/side1/commondir"),
+    ]
+    assert git(repository, "worktree", "list").count("\n") == 3
+
+
 def test_one_answer_covers_the_commits_of_a_session(answering, repository):
     session, asked = answering("accept_for_session")
     results = [succeeded(session.shell(f"git commit -q --allow-empty -m '{text}'")) for text in ("one", "and two")]

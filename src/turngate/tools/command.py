@@ -11,7 +11,7 @@ from turngate.gate.tool import Action
 from turngate.policy.access import CACHE, PRIVATE
 from turngate.policy.decisions import Requirement, command_requirement
 from turngate.policy.paths import is_within
-from turngate.policy.permissions import NO_PERMISSIONS
+from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.rules.judge import judge
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
 from turngate.tools.inputs import optional, system_text, system_texts
@@ -51,6 +51,8 @@ class CommandAction(Action):
         prefix_rule = input.get("prefix_rule")
         self._prefix_rule = None if prefix_rule is None else system_texts("`prefix_rule`", prefix_rule)
         self._read_escalation(input)
+        if "worktree" in str(command) and not (self.permissions or self.unsandboxed):
+            self._ask_ahead_for_worktrees()
 
     def requirement(self) -> Requirement:
         turn, gate = self.call.turn, self.call.gate
@@ -95,15 +97,15 @@ class CommandAction(Action):
 
     def matches_prefix(self, prefix: Sequence[str]) -> bool:
         from turngate.rules.prefix import matches_prefix
-        from turngate.tools.folders import folders_entered
+        from turngate.tools.folders import commands_in_folders
 
         variables = self._named_variables()
         if not matches_prefix(self.command, tuple(prefix), variables, is_trusted_program=self._is_trusted_program):
             return False
         # `make test` in another folder is another program, and the answer was for this workspace.
         workspace = (self.call.turn.cwd, *self.call.turn.workspace_roots)
-        folders = folders_entered(self.command, self.cwd)
-        return bool(folders) and all(any(is_within(folder, root) for root in workspace) for folder in folders)
+        folders = {folder for _, folder in commands_in_folders(self.command, self.cwd)}
+        return all(folder and any(is_within(folder, root) for root in workspace) for folder in folders)
 
     def _named_variables(self) -> dict[str, str]:
         return {name: value or "" for name, value in self.env.items()}
@@ -125,6 +127,21 @@ class CommandAction(Action):
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 return not (table.can_write(path) or table.can_write(os.path.realpath(path)))
         return "/" not in word
+
+    def _ask_ahead_for_worktrees(self) -> None:
+        from turngate.tools.worktrees import paths_for_new_worktrees
+
+        call, standing = self.call, self.call.standing_grant()
+        confinement = call.gate.confinement(call.turn, standing)
+        if confinement is None or not call.turn.approval.may_ask("sandbox_approval"):
+            return
+        table = confinement.files.table()
+        paths = paths_for_new_worktrees(self.command, self.cwd, call.gate.machine.home)
+        # The git grant reads as writable throughout, but leaves a worktree's pointers closed.
+        closed = [path for path in paths if path.endswith(("/gitdir", "/commondir")) or not table.can_write(path)]
+        if missing := [path for path in closed if path not in standing.write]:
+            self.permissions = Permissions(write=missing)
+            self.reason = self.reason or "git would make the branch and then be blocked, and could not run again"
 
     def _read_escalation(self, input: Mapping[str, Any]) -> None:
         mode = optional(input, "sandbox_permissions", str)

@@ -7,20 +7,19 @@ from turngate.rules.script import Command, Script
 from turngate.rules.words import UNKNOWN
 
 
-def folders_entered(command: str | Sequence[str], cwd: str) -> list[str]:
-    """The folder that it starts in and each that a `cd` leads to. Empty if one of them cannot be told."""
-    folders = [cwd]
-    if "cd" in (command if isinstance(command, str) else " ".join(command)):
-        for words in every_command(Script(command).commands):
-            if words[0] != "cd":
-                continue
-            if len(words) != 2 or UNKNOWN in words[1] or words[1].startswith("-"):
-                return []
-            folders.append(os.path.normpath(os.path.join(folders[-1], os.path.expanduser(words[1]))))
-    return [os.path.realpath(folder) for folder in folders]
+def commands_in_folders(command: str | Sequence[str], cwd: str) -> Iterator[tuple[tuple[str, ...], str | None]]:
+    """Each command but `cd`, with the folder that it runs in, or None once that cannot be told."""
+    folder: str | None = cwd
+    for words in _every_command(Script(command).commands):
+        if words[0] != "cd":
+            yield words, folder and os.path.realpath(folder)
+        elif folder and len(words) == 2 and UNKNOWN not in words[1] and not words[1].startswith("-"):
+            folder = os.path.normpath(os.path.join(folder, os.path.expanduser(words[1])))
+        else:
+            folder = None
 
 
-def every_command(commands: Sequence[Command]) -> Iterator[tuple[str, ...]]:
+def _every_command(commands: Sequence[Command]) -> Iterator[tuple[str, ...]]:
     for command in commands:
         yield command.words
-        yield from every_command(command.inner)
+        yield from _every_command(command.inner)
