@@ -268,3 +268,10 @@ def test_no_output_allows_unless_it_says_so(event, text):
     except HookFault:
         return
     assert answer.decision != "allow" or '"behavior": "allow"' in text
+
+
+@pytest.mark.parametrize("script", ["touch up; sleep 600", "exec <&- >&- 2>&-; touch up; sleep 600"])
+def test_a_cancel_ends_a_hook_that_is_running(call, workspace, script):
+    command = HookCommand("PreToolUse", "", script, 600, "hooks.json")
+    hooks = Hooks([command], {}, lambda run: None, lambda value: value, (workspace / "up").exists)
+    assert hooks.pre_tool_use(call).block.endswith("was ended, as the call was cancelled")

@@ -1,6 +1,8 @@
 """Hooks on the whole path of a call."""
 
+import asyncio
 import json
+import threading
 
 import pytest
 
@@ -102,3 +104,39 @@ def test_context_reaches_the_model(workspace):
     with Session(cwd=workspace, hooks=hooks) as session:
         text = session.shell("echo output").model_output
     assert all(part in text for part in ("output", "from PreToolUse", "from PostToolUse"))
+
+
+@pytest.mark.parametrize(
+    ("body", "allowed"),
+    [
+        ("*** Add File: a\n+x\n*** Add File: b\n+*** Add File: .env", True),
+        ("*** Add File: a\n+x\n  *** Add File: sub/../.env \r\n+y", False),
+        ("*** Update File: old\n*** Move to: .env\n@@\n-x\n+y", False),
+    ],
+)
+def test_a_claude_code_guard_on_paths_sees_each_file_of_a_patch(workspace, outside, body, allowed):
+    (workspace / "old").write_text("x\n")
+    guard = f"""! grep -q '"file_path": "{workspace}/.env"' || {{ echo protected >&2; exit 2; }}"""
+    with Session(workspace, hooks=write(outside / "settings.json", hooks_json(guard, matcher="Edit|Write"))) as session:
+        result = session.apply_patch(f"*** Begin Patch\n{body}\n*** End Patch\n")
+    assert (result.status, result.reason) == (("completed", None) if allowed else ("forbidden", "protected"))
+    assert sorted(path.name for path in workspace.iterdir()) == (["a", "b", "old"] if allowed else ["old"])
+
+
+@pytest.mark.parametrize("kind", ["plain", "coroutine"])
+def test_a_callable_that_hangs_blocks_the_call_and_is_named(workspace, kind):
+    released = threading.Event()
+
+    def plain(payload):
+        released.wait()
+
+    async def coroutine(payload):
+        await asyncio.Event().wait()
+
+    hook = plain if kind == "plain" else coroutine
+    hook.timeout = 0.1
+    with Session(workspace, hooks={"PreToolUse": [hook]}) as session:
+        result = session.shell("touch a")
+    released.set()
+    assert (result.status, result.reason) == ("forbidden", f"PreToolUse hook `{kind}` failed: it timed out after 0.1 s")
+    assert not (workspace / "a").exists()

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 
 from turngate.config.document import Node, parse_json
 from turngate.config.layers import Source
-from turngate.config.settings import HOOK_EVENTS, HookCommand
+from turngate.config.settings import HOOK_EVENTS, HOOK_TIMEOUT, HookCommand
 from turngate.errors import choose_from
-
-DEFAULT_TIMEOUT = 600.0
 
 # These belong to an agent's loop, which turngate does not have.
 _OTHER_EVENTS = """
@@ -59,7 +57,7 @@ def _read_group(event: str, group: Node) -> Iterator[HookCommand]:
         command = handler.get("command")
         if not command.text().strip():
             raise command.error("must not be empty")
-        timeout = handler.get("timeout").seconds(DEFAULT_TIMEOUT)
+        timeout = handler.get("timeout").seconds(HOOK_TIMEOUT)
         yield HookCommand(event, matcher, command.text(), timeout, handler.file.path)
 
 

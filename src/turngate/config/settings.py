@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from turngate.rules.ruleset import PrefixRule
 
 HOOK_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse")
+HOOK_TIMEOUT = 600.0
 
 
 class HookCommand(NamedTuple):

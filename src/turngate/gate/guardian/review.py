@@ -2,16 +2,14 @@
 
 import json
 import os
-import queue
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import copy_context
 from typing import Any, NamedTuple
 
 from turngate.config.settings import GuardianSettings
 from turngate.errors import ConfigError
 from turngate.gate.guardian.prompt import ReviewFault, UnreadableAnswer, Verdict, evidence, messages, read_verdict
+from turngate.gate.time_limit import Overdue, within
 from turngate.text import printable
 
 TRIES = 3
@@ -48,34 +46,27 @@ class Guardian:
         return Review(review_id, verdict.allow, verdict.risk_level, printable(" ".join(verdict.rationale.split())))
 
     def _in_time(self, review_id: str, evidence: str) -> Verdict:
-        """A socket's timeout bounds neither a look-up, nor an answer that trickles, nor a callable. A thread does."""
         deadline = time.monotonic() + self._settings.timeout
-        outcomes: queue.SimpleQueue[Verdict | ReviewFault] = queue.SimpleQueue()
-
-        def work() -> None:
-            try:
-                outcomes.put(self._ask(review_id, evidence, deadline))
-            except ReviewFault as fault:
-                outcomes.put(fault)
-            except BaseException as error:
-                outcomes.put(ReviewFault(f"the reviewer raised {type(error).__name__}: {error}"))
-
-        threading.Thread(target=copy_context().run, args=(work,), name="turngate-guardian", daemon=True).start()
         try:
-            outcome = outcomes.get(timeout=self._settings.timeout)
-        except queue.Empty:
-            raise ReviewFault(f"it timed out after {self._settings.timeout:g} s") from None
-        if isinstance(outcome, ReviewFault):
-            raise outcome
-        return outcome
+            return within(self._settings.timeout, lambda: self._ask(review_id, evidence, deadline))
+        except Overdue as overdue:
+            raise ReviewFault(f"it {overdue}") from None
 
     def _ask(self, review_id: str, evidence: str, deadline: float) -> Verdict:
-        if self._stand_in is not None:
+        try:
+            if self._stand_in is None:
+                return self._ask_model(evidence, deadline)
             return read_verdict(self._resolve(self._stand_in({"review_id": review_id, **json.loads(evidence)})))
+        except ReviewFault:
+            raise
+        except BaseException as error:
+            raise ReviewFault(f"the reviewer raised {type(error).__name__}: {error}") from None
+
+    def _ask_model(self, evidence: str, deadline: float) -> Verdict:
         from turngate.gate.guardian.endpoint import complete
 
         prompt = messages(evidence, self._settings.policy)
-        fault = ReviewFault(f"it timed out after {self._settings.timeout:g} s")
+        fault = ReviewFault(f"it {Overdue(self._settings.timeout)}")
         for _ in range(TRIES):
             if (seconds_left := deadline - time.monotonic()) <= 0:
                 break

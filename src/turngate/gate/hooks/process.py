@@ -6,6 +6,8 @@ import shutil
 import signal
 import subprocess
 import time
+from collections.abc import Callable
+from contextlib import suppress
 
 from turngate.config.hook_scripts import PROJECT_VARIABLES
 from turngate.config.settings import HookCommand
@@ -17,9 +19,17 @@ MAX_OUTPUT_BYTES = 16 << 20
 _POLL_SECONDS = 0.05
 
 
-def run_command(hook: HookCommand, payload: bytes, cwd: str) -> tuple[int, str, str]:
+def run_command(hook: HookCommand, payload: bytes, cwd: str, cancelled: Callable[[], bool]) -> tuple[int, str, str]:
     """The exit status and both streams. What a hook that finished has left running is its own business."""
     _check_pins(hook)
+    deadline = time.monotonic() + hook.timeout
+
+    def check_wanted() -> None:
+        if time.monotonic() > deadline:
+            raise HookFault(f"timed out after {hook.timeout:g} s")
+        if cancelled():
+            raise HookFault("was ended, as the call was cancelled")
+
     try:
         process = subprocess.Popen(
             [shutil.which("bash", path=os.defpath) or "bash", "--norc", "-c", hook.command],
@@ -34,15 +44,15 @@ def run_command(hook: HookCommand, payload: bytes, cwd: str) -> tuple[int, str, 
         raise HookFault("could not start", str(error)) from None
     with process:
         try:
-            deadline = time.monotonic() + hook.timeout
-            stdout, stderr = _exchange(process, payload, deadline)
-            status = process.wait(max(deadline - time.monotonic(), 0))
-        except BaseException as error:
+            stdout, stderr = _exchange(process, payload, check_wanted)
+            while process.returncode is None:
+                check_wanted()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_SECONDS)
+        except BaseException:
             _kill_group(process.pid)
-            if isinstance(error, TimeoutError | subprocess.TimeoutExpired):
-                raise HookFault(f"timed out after {hook.timeout:g} s") from None
             raise
-    return status, stdout.decode("utf-8-sig", "replace"), stderr.decode("utf-8", "replace")
+    return process.returncode, stdout.decode("utf-8-sig", "replace"), stderr.decode("utf-8", "replace")
 
 
 def _check_pins(hook: HookCommand) -> None:
@@ -68,7 +78,9 @@ def _environment(hook: HookCommand, cwd: str) -> dict[str, str]:
     return variables
 
 
-def _exchange(process: "subprocess.Popen[bytes]", payload: bytes, deadline: float) -> tuple[bytearray, bytearray]:
+def _exchange(
+    process: "subprocess.Popen[bytes]", payload: bytes, check_wanted: Callable[[], None]
+) -> tuple[bytearray, bytearray]:
     assert process.stdin and process.stdout and process.stderr
     received = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
     unsent = memoryview(payload)
@@ -78,8 +90,7 @@ def _exchange(process: "subprocess.Popen[bytes]", payload: bytes, deadline: floa
         for descriptor in received:
             selector.register(descriptor, selectors.EVENT_READ)
         while selector.get_map():
-            if time.monotonic() > deadline:
-                raise TimeoutError
+            check_wanted()
             exited = process.poll() is not None
             ready = selector.select(0 if exited else _POLL_SECONDS)
             if exited and not ready:
@@ -111,7 +122,5 @@ def _receive(descriptor: int, received: bytearray) -> bool:
 
 
 def _kill_group(group: int) -> None:
-    try:
+    with suppress(ProcessLookupError):
         os.killpg(group, signal.SIGKILL)
-    except ProcessLookupError:
-        pass

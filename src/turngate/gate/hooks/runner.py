@@ -1,31 +1,24 @@
 """Runs the hooks of an event one after another, and adds up their answers. A refusal or a fault ends the round."""
 
 import json
-import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from turngate.config.settings import HOOK_EVENTS, HookCommand
 from turngate.errors import ConfigError, choose_from
-from turngate.gate.hooks.answers import Answer, HookFault, read_answer, read_process
+from turngate.gate.hooks.answers import Answer, HookFault, read_process
+from turngate.gate.hooks.callables import HookCallable
+from turngate.gate.hooks.matchers import Selector, inputs_for, selector, selects
 from turngate.gate.hooks.types import HookCall, HookRun, PermissionVerdict, PostVerdict, PreVerdict
 from turngate.text import printable
-
-# The other names that select a tool, so that a guard written for Claude Code or for turngate's own names runs.
-_ALIASES = {
-    "Bash": ("shell",),
-    "apply_patch": ("Edit", "Write"),
-    "write_file": ("Edit", "Write", "apply_patch"),
-    "read_file": ("Read",),
-}
 
 
 class _Hook(NamedTuple):
     event: str
     name: str
-    selects: Callable[[str], object]
+    selects: Selector
     run: Callable[[str, str], Answer]
     """Takes the payload as JSON, and the turn's folder."""
 
@@ -37,19 +30,24 @@ class Hooks:
         callables: Mapping[str, Sequence[Callable[[dict[str, Any]], object]]],
         on_run: Callable[[HookRun], None],
         resolve: Callable[[object], object],
+        cancelled: Callable[[], bool] = bool,
     ) -> None:
         self._on_run = on_run
         self._hooks = [
-            _Hook(_known(hook.event), _shorten(hook.command), _selector(hook.matcher), partial(_run_command, hook))
+            _Hook(
+                _known(hook.event),
+                _shorten(hook.command),
+                selector(hook.matcher),
+                partial(_run_command, hook, cancelled),
+            )
             for hook in commands
         ]
         for event, functions in callables.items():
             _known(event)
-            for function in functions if isinstance(functions, list | tuple) else [functions]:
-                if not callable(function):
-                    raise ConfigError(f"a {event} hook must be a callable, not {function!r}")
-                name = getattr(function, "__name__", type(function).__name__)
-                self._hooks.append(_Hook(event, name, _selector(""), partial(_run_callable, event, function, resolve)))
+            listed: Sequence[Any] = functions if isinstance(functions, list | tuple) else [functions]
+            for function in listed:
+                own = HookCallable(event, function, resolve)
+                self._hooks.append(_Hook(event, own.name, selector(""), own.run))
 
     def pre_tool_use(self, call: HookCall) -> PreVerdict:
         """Every hook judges the input that would run: those before the last rewrite are asked again, about its result.
@@ -61,13 +59,14 @@ class Hooks:
         answers: list[Answer] = []
         again: list[_Hook] = []
         for index, hook in enumerate(hooks):
-            answers.append(answer := self._ask(hook, call, {"tool_input": tool_input, "tool_use_id": call.call_id}))
-            if answer.decision == "block":
-                return PreVerdict(block=answer.reason)
-            if (rewritten := {**tool_input, **(answer.updated_input or {})}) != tool_input:
-                tool_input, again = rewritten, hooks[:index]
-        for hook in again:
-            answers.append(answer := self._ask(hook, call, {"tool_input": tool_input, "tool_use_id": call.call_id}))
+            for answer in self._ask_before(hook, call, tool_input):
+                answers.append(answer)
+                if answer.decision == "block":
+                    return PreVerdict(block=answer.reason)
+                if (rewritten := {**tool_input, **(answer.updated_input or {})}) != tool_input:
+                    tool_input, again = rewritten, hooks[:index]
+        for answer in (answer for hook in again for answer in self._ask_before(hook, call, tool_input)):
+            answers.append(answer)
             if answer.decision == "block":
                 return PreVerdict(block=answer.reason)
         reasons = dict.fromkeys(str(answer.reason) for answer in answers if answer.decision == "ask")
@@ -103,8 +102,11 @@ class Hooks:
         return PostVerdict(replacement, _context(answers))
 
     def _matching(self, event: str, call: HookCall) -> list[_Hook]:
-        names = (call.tool_name, *_ALIASES.get(call.tool_name, ()))
-        return [hook for hook in self._hooks if hook.event == event and any(map(hook.selects, names))]
+        return [hook for hook in self._hooks if hook.event == event and selects(hook.selects, call.tool_name)]
+
+    def _ask_before(self, hook: _Hook, call: HookCall, tool_input: Mapping[str, Any]) -> Iterator[Answer]:
+        for shown in inputs_for(hook.selects, call.tool_name, tool_input, call.cwd):
+            yield self._ask(hook, call, {"tool_input": shown, "tool_use_id": call.call_id})
 
     def _ask(self, hook: _Hook, call: HookCall, fields: Mapping[str, Any]) -> Answer:
         """A fault comes back as a block, and every block or ask has a reason."""
@@ -150,38 +152,19 @@ def _as_json(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else str(value)
 
 
-def _run_command(hook: HookCommand, payload: str, cwd: str) -> Answer:
+def _run_command(hook: HookCommand, cancelled: Callable[[], bool], payload: str, cwd: str) -> Answer:
     from turngate.gate.hooks.process import run_command
 
     # A lone surrogate becomes its JSON escape. All else stays as written, for hooks that grep their input.
-    return read_process(hook.event, *run_command(hook, f"{payload}\n".encode(errors="backslashreplace"), cwd))
-
-
-def _run_callable(
-    event: str,
-    function: Callable[[dict[str, Any]], object],
-    resolve: Callable[[object], object],
-    payload: str,
-    _cwd: str,
-) -> Answer:
-    try:
-        value = resolve(function(json.loads(payload)))
-    except (Exception, SystemExit) as error:
-        raise HookFault(f"raised {type(error).__name__}", str(error)) from None
-    return read_answer(event, value)
+    data = f"{payload}\n".encode(errors="backslashreplace")
+    # What ran before a cancel still has to be redacted and logged.
+    return read_process(hook.event, *run_command(hook, data, cwd, bool if hook.event == "PostToolUse" else cancelled))
 
 
 def _known(event: str) -> str:
     if event not in HOOK_EVENTS:
         raise ConfigError(choose_from("hook event", event, HOOK_EVENTS))
     return event
-
-
-def _selector(matcher: str) -> Callable[[str], object]:
-    """Whole names in any case, joined by `|`, or else an unanchored regular expression."""
-    if re.fullmatch(r"[\w|]+", matcher, re.ASCII):
-        return re.compile(matcher, re.IGNORECASE).fullmatch
-    return re.compile("" if matcher == "*" else matcher).search
 
 
 def _shorten(command: str) -> str:
