@@ -8,9 +8,10 @@ from _struct import pack, unpack
 
 from turngate.policy import operations
 from turngate.policy.access import READ
+from turngate.sandbox.linux.caller import Caller
 from turngate.sandbox.linux.delegate import Delegate, Opened
 from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, FileGuard
-from turngate.sandbox.linux.kernel import AT_FDCWD, AT_SYMLINK_NOFOLLOW
+from turngate.sandbox.linux.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW
 from turngate.sandbox.linux.witness import Witness
 
 TYPE_CHECKING = False
@@ -70,9 +71,15 @@ class AttributeCalls:
             is_plain = guard.has_mounts and not whole.startswith((b"/proc/self", b"/dev/"))
             if is_plain and os.access(whole, os.W_OK, follow_symlinks=follow):
                 return None
+            if path_at is not None:
+                _check_path(raw, arguments[path_at], folder, arguments[flags_at] if flags_at >= 0 else 0)
             path = caller.resolve(folder, raw, follow=follow)
-            if not path.startswith("/") or path.endswith(" (deleted)"):
-                return None if guard.has_mounts else _on_nameless(whole, lambda own: perform(own, *arguments[first:]))
+            if not path.startswith("/"):
+                return (
+                    None
+                    if guard.has_mounts
+                    else _on_nameless(caller, path, lambda own: perform(own, *arguments[first:]))
+                )
             if change == "unset" and guard.table.access(path) == READ:
                 os.getxattr(path, caller.string(arguments[first]), follow_symlinks=False)  # It may not be there.
             if (verdict := guard.judge(operation, path)) == PERFORM:
@@ -95,7 +102,7 @@ class AttributeCalls:
         self._change_times(path, address, 16, lambda read, written: (read, 0, written, 0))
 
     def _change_microseconds(self, path: str, address: int, *_: int) -> None:
-        self._change_times(path, address, 32, lambda a, b, c, d: (a, b % 10**6 * 1000, c, d % 10**6 * 1000))
+        self._change_times(path, address, 32, lambda a, b, c, d: (a, _in_nanoseconds(b), c, _in_nanoseconds(d)))
 
     def _change_nanoseconds(self, path: str, address: int, *_: int) -> None:
         self._change_times(path, address, 32, lambda *times: times)
@@ -118,11 +125,22 @@ class AttributeCalls:
         raise OSError(errno.EOPNOTSUPP, "not done on a command's behalf")
 
 
-def _on_nameless(whole: bytes, perform: Callable[[str], None]) -> int:
-    """A pipe, a socket, or a file that has been deleted. Its name was only a hint, so the file itself is checked."""
-    with Opened(os.open(whole, os.O_PATH)) as own:
-        if os.fstat(own).st_nlink and os.readlink(f"/proc/self/fd/{own}").startswith("/"):
-            raise OSError(errno.EROFS, "it has a name after all")
+def _check_path(raw: bytes, address: int, folder: int, flags: int) -> None:
+    """Only a flag, or no path at all beside a descriptor, makes a call mean the descriptor's own file."""
+    if flags & 0xFFFFFFFF & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH):
+        raise OSError(errno.EINVAL, "unknown flags")
+    if not (raw or flags & AT_EMPTY_PATH) and (address or (folder - AT_FDCWD) & 0xFFFFFFFF == 0):
+        raise OSError(errno.ENOENT if address else errno.EFAULT, "there is no path")
+
+
+def _in_nanoseconds(microseconds: int) -> int:
+    if not 0 <= microseconds < 10**6:
+        raise OSError(errno.EINVAL, "not a fraction of a second")
+    return microseconds * 1000
+
+
+def _on_nameless(caller: Caller, path: str, perform: Callable[[str], None]) -> int:
+    with Opened(caller.open_nameless(path)) as own:
         perform(f"/proc/self/fd/{own}")
     return 0
 

@@ -9,6 +9,9 @@ import os
 from turngate.policy.paths import child, parent
 from turngate.sandbox.linux import kernel
 
+NAMELESS = "nameless:"
+
+_DELETED = " (deleted)"
 _PAGE = 4096
 _USUAL_PATH = 256
 _MOST_SYMLINKS = 40
@@ -85,31 +88,52 @@ class Caller:
                 os.close(copy)
 
     def resolve(self, folder: int, path: bytes, *, follow: bool) -> str:
-        """Where a path leads as the caller sees it. Gives something like `pipe:[7]` for what has no path."""
+        """Where a path leads as the caller sees it. For a pipe or a deleted file: NAMELESS, and a link to it."""
         real = "/" if path.startswith(b"/") else self.path_of(folder)
-        pending = [name for name in reversed(os.fsdecode(path).split("/")) if name]
+        if not path:
+            return _named(os.fsdecode(self.anchor(folder)[:-1]), real)
+        pending = _names_to_walk(os.fsdecode(path))
         followed = 0
         while pending and real.startswith("/"):
             name = pending.pop()
             if name in (".", ".."):
+                _check_is_folder(real, must_exist=name == ".." and not real.endswith(_DELETED))
                 real = parent(real) if name == ".." else real
             elif (target := self._link_target(real, name) if pending or follow else None) is None:
                 real = child(real, name)
             elif (followed := followed + 1) > _MOST_SYMLINKS:
                 raise OSError(errno.ELOOP, "too many symlinks")
-            elif real.startswith("/proc/") and not target.startswith("/"):
-                real = target
+            elif real.startswith("/proc/") and not (pending and target.startswith("/")):
+                real = _named(child(real, name), target)
             else:
                 real = "/" if target.startswith("/") else real
-                pending += [name for name in reversed(target.split("/")) if name]
+                pending += _names_to_walk(target)
         return real
+
+    def entry(self, folder: int, path: bytes) -> str:
+        """For calls that work on a name itself, which not even a slash at its end makes them follow."""
+        if not path:
+            raise OSError(errno.ENOENT, "the path is empty")
+        return self.resolve(folder, path.rstrip(b"/") or b"/", follow=False)
+
+    def open_nameless(self, path: str) -> int:
+        """One of the caller's own. That it had no name was only a hint, so the file itself is checked."""
+        if not path.startswith(f"{NAMELESS}/proc/{self.pid}/"):
+            raise OSError(errno.EACCES, "it is another process's")
+        own = os.open(path.removeprefix(NAMELESS), os.O_PATH)
+        if os.fstat(own).st_nlink and os.readlink(f"/proc/self/fd/{own}").startswith("/"):
+            os.close(own)
+            raise OSError(errno.EROFS, "it has a name after all")
+        return own
 
     def _link_target(self, folder: str, name: str) -> str | None:
         if folder == "/proc" and name in ("self", "thread-self"):
             return str(self.pid)
         try:
             return os.readlink(child(folder, name))
-        except OSError:
+        except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:  # It may be a symlink to anywhere.
+                raise
             return None
 
     def status(self, field: str) -> str:
@@ -130,6 +154,32 @@ class Caller:
             return kernel.call("pidfd_getfd", process, descriptor & 0x7FFFFFFF, 0)
         finally:
             os.close(process)
+
+
+def _names_to_walk(path: str) -> list[str]:
+    """The last comes first. A slash at the end asks for a folder, as `/.` does."""
+    return ["."] * path.endswith("/") + [name for name in reversed(path.split("/")) if name]
+
+
+def _check_is_folder(path: str, *, must_exist: bool) -> None:
+    """What is absent or closed may only be hidden, which is for the policy to say."""
+    try:
+        os.stat(path + "/")
+    except PermissionError:
+        pass
+    except FileNotFoundError:
+        if must_exist:
+            raise
+
+
+def _named(link: str, target: str) -> str:
+    """What a link in /proc stands for. A file that is there can have a name that looks like a deleted one's."""
+    try:
+        if target.startswith("/") and (not target.endswith(_DELETED) or os.path.samefile(link, target)):
+            return target
+    except OSError:
+        pass
+    return NAMELESS + link
 
 
 def open_paths(pid: int) -> set[str]:

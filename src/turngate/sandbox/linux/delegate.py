@@ -59,7 +59,7 @@ class Delegate:
         passed = flags & _PASSED_FLAGS | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW
         if flags & os.O_CREAT:
             with self.as_caller():
-                descriptor = kernel.open_beneath(self._tree, path, passed, mode & 0o777)
+                descriptor = kernel.open_beneath(self._tree, path, passed, mode & 0o7777)
         else:
             descriptor = kernel.open_beneath(self._tree, path, passed)
         # A folder's descriptor would lead on into the rest of the writable tree.

@@ -81,7 +81,8 @@ class FileGuard:
         for noted in self._intent.refusals(operation, path):
             if noted[1] == path or not self.table.can_write(noted[1]):
                 self._notes.add(*noted)
-        if mount in WRITABLE_MOUNTS and os.path.isdir(parent(path)):
+        if mount in WRITABLE_MOUNTS:
+            os.stat(parent(path) + "/.")
             absent = operation in (operations.REMOVE, operations.REMOVE_FOLDER) and not os.path.lexists(path)
             raise OSError(errno.ENOENT if absent else errno.EROFS, "the policy refuses it")
         return REFUSED

@@ -42,7 +42,7 @@ class Intent:
 
     def _operands(self) -> list[str]:
         words = (word for word in self._caller.arguments()[1:] if word and word[:1] != b"-")
-        return [self._caller.resolve(AT_FDCWD, word, follow=False) for word in words]
+        return [self._caller.entry(AT_FDCWD, word) for word in words]
 
     def _trees_around(self, path: str) -> list[str]:
         """A recursive removal stops at the deepest names, and never gets to try the folder that it was given."""

@@ -41,7 +41,9 @@ class LookCalls:
         if not mode & os.W_OK:
             self.look(folder, address)
             return None
-        path = self._caller.resolve(folder, self._caller.string(address), follow=True)
+        if not (raw := self._caller.string(address)):
+            return None
+        path = self._caller.resolve(folder, raw, follow=True)
         if not path.startswith("/") or self._guard.mounted.access(path) in WRITABLE_MOUNTS:
             return None
         if self._guard.table.access(path) != WRITE or is_among_devices(path):

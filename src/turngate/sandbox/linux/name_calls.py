@@ -12,13 +12,24 @@ from turngate.policy.access import DENY, GIT, HIDDEN, PRIVATE, WRITE
 from turngate.policy.paths import is_within, parent
 from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.delegate import Delegate
+from turngate.sandbox.linux.entries import (
+    RENAME_EXCHANGE,
+    RENAME_NOREPLACE,
+    check_could_rename,
+    check_spelling_of_rename,
+    ends_in_dots,
+    entry_to_remove,
+    has_entries,
+    new_entry,
+    status_of,
+)
 from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, REFUSED, FileGuard, is_tree
-from turngate.sandbox.linux.kernel import AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
+from turngate.sandbox.linux.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
 from turngate.sandbox.linux.seccomp import WRITE_FLAGS
 from turngate.sandbox.linux.witness import Witness
 
 _CREATE_NEW = os.O_CREAT | os.O_EXCL
-_RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
+_RENAME_WHITEOUT = 4
 _RESOLVE_IN_ROOT = 0x10
 
 
@@ -61,16 +72,29 @@ class NameCalls:
         if flags & os.O_CREAT and raw.endswith(b"/"):
             raise OSError(errno.EISDIR, "a file's name cannot end in a slash")
         if flags & _CREATE_NEW == _CREATE_NEW:
-            return self._open_to_write(operations.CREATE, self._caller.resolve(folder, raw, follow=False), flags, mode)
+            return self._open_to_write(operations.CREATE, new_entry(self._caller, folder, raw), flags, mode)
         if raw == b"/dev/null" or flags & os.O_DIRECTORY or self._is_plain_file(folder, raw):
             return None
+        return self._open_by_kind(folder, raw, flags, mode)
+
+    def _open_by_kind(self, folder: int, raw: bytes, flags: int, mode: int) -> int | None:
         path = self._caller.resolve(folder, raw, follow=not flags & os.O_NOFOLLOW)
-        if status := _status(path):
+        if not path.startswith("/"):
+            return self.open_nameless(path, flags)
+        if status := status_of(path):
+            if stat.S_ISDIR(status.st_mode):
+                raise OSError(errno.EISDIR, "it is a folder")
             if stat.S_IFMT(status.st_mode) in (stat.S_IFIFO, stat.S_IFCHR, stat.S_IFBLK):
                 return self.open_special(path, status, flags)
             if not flags & (WRITE_FLAGS & ~os.O_CREAT):  # O_CREAT alone changes nothing that exists.
                 return self.open_to_read(folder, raw, flags)
+        elif ends_in_dots(raw):
+            os.stat(path)
         return self._open_to_write(_kind_of_open(flags), path, flags, mode)
+
+    def open_nameless(self, path: str, flags: int) -> int | None:
+        """A pipe or a deleted file, by way of /proc. The mount that it was opened on decides."""
+        return None
 
     def open_to_read(self, folder: int, raw: bytes, flags: int) -> int | None:
         if not os.access(self._caller.whole(folder, raw), os.R_OK):
@@ -108,7 +132,7 @@ class NameCalls:
         return None
 
     def make_node(self, folder: int, address: int, mode: int, *_: int) -> int | None:
-        path = self._caller.resolve(folder, self._caller.string(address), follow=False)
+        path = new_entry(self._caller, folder, self._caller.string(address))
         verdict = self._guard.judge(operations.CREATE, path)
         if verdict == PERFORM or (verdict == GO_ON and stat.S_ISFIFO(mode) and self._guard.table.access(path) == WRITE):
             self._guard.mark_own_fifo(self._delegate.make_node(path, mode))
@@ -125,13 +149,11 @@ class NameCalls:
         raw = self._caller.string(address)
         if not raw or self._is_plain(folder, raw):
             return None
-        path, is_folder = self._caller.resolve(folder, raw, follow=False), bool(flags & AT_REMOVEDIR)
-        if raw.rstrip(b"/").rpartition(b"/")[2] in (b".", b".."):
-            raise OSError(errno.EINVAL if is_folder else errno.EISDIR, "not a name of its own")
-        if not is_folder and _is_folder(path):
-            raise OSError(errno.EISDIR, "it is a folder")
+        _check_flags(flags, AT_REMOVEDIR)
+        is_folder = bool(flags & AT_REMOVEDIR)
+        path = entry_to_remove(self._caller, folder, raw, as_folder=is_folder)
         verdict = self._guard.judge(operations.REMOVE_FOLDER if is_folder else operations.REMOVE, path)
-        if is_folder and verdict != GO_ON and _has_entries(path):
+        if is_folder and verdict != GO_ON and has_entries(path):
             raise OSError(errno.ENOTEMPTY, "programs then empty it, and are refused by name")
         if verdict != PERFORM:
             return None
@@ -141,13 +163,17 @@ class NameCalls:
 
     def link(self, old_folder: int, old: int, new_folder: int, new: int, flags: int, *_: int) -> int | None:
         caller, guard = self._caller, self._guard
-        source = caller.resolve(old_folder, caller.string(old), follow=bool(flags & AT_SYMLINK_FOLLOW))
-        target = caller.resolve(new_folder, caller.string(new), follow=False)
-        if not os.path.lexists(source) and not source.endswith(" (deleted)"):
-            return None
-        if _is_folder(source):
-            raise OSError(errno.EPERM, "a folder has no hard links")
+        _check_flags(flags, AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)
+        if not ((raw := caller.string(old)) or flags & AT_EMPTY_PATH):
+            raise OSError(errno.ENOENT, "the path is empty")
+        source = caller.resolve(old_folder, raw, follow=bool(flags & AT_SYMLINK_FOLLOW))
+        is_folder = source.startswith("/") and stat.S_ISDIR(os.lstat(source).st_mode)
+        target = new_entry(caller, new_folder, caller.string(new))
+        if is_folder:
+            raise OSError(errno.EEXIST if os.path.lexists(target) else errno.EPERM, "a folder has no hard links")
         verdict = guard.judge(operations.CREATE, target, is_tree=is_tree(source))
+        if not source.startswith("/"):
+            return None  # The kernel links it only within the mount that it was opened on.
         if verdict != REFUSED and not guard.table.can_write(source):
             # Writing through the new name would change the old one. Most programs copy instead.
             self._witness.notes.add(operations.MODIFY, source, unless_there=target)
@@ -163,16 +189,15 @@ class NameCalls:
         beside = old_folder == new_folder and raw_old.rpartition(b"/")[0] == raw_new.rpartition(b"/")[0]
         if beside and self._is_plain(old_folder, raw_old) and self._is_plain(new_folder, raw_new):
             return None
-        source = caller.resolve(old_folder, raw_old, follow=False)
-        target = caller.resolve(new_folder, raw_new, follow=False)
-        if raw_new.endswith(b"/") and not (_is_folder(source) or os.path.lexists(target)):
-            raise OSError(errno.ENOTDIR, "a file's name cannot end in a slash")
+        _check_flags(flags, RENAME_EXCHANGE if flags & RENAME_EXCHANGE else RENAME_NOREPLACE | _RENAME_WHITEOUT)
+        source, target = caller.entry(old_folder, raw_old), caller.entry(new_folder, raw_new)
+        check_spelling_of_rename(raw_old, source, raw_new, target, flags)
         if all(guard.table.access(parent(end)) not in (PRIVATE, HIDDEN, DENY) for end in (source, target)):
-            _check_could_rename(source, target, flags)
+            check_could_rename(source, target, flags)
         elif guard.table.can_read(parent(source)) and not os.path.lexists(source):
             return None
-        tree = is_tree(source) or bool(flags & _RENAME_EXCHANGE and is_tree(target))
-        arriving = operations.CREATE if flags & _RENAME_NOREPLACE else operations.REPLACE
+        tree = is_tree(source) or bool(flags & RENAME_EXCHANGE and is_tree(target))
+        arriving = operations.CREATE if flags & RENAME_NOREPLACE else operations.REPLACE
         verdicts = (guard.judge(operations.REMOVE, source, is_tree=tree), guard.judge(arriving, target, is_tree=tree))
         if verdicts[0] == REFUSED:
             # The kernel would say "another file system", and `mv` would make a copy that is in the retry's way.
@@ -180,7 +205,7 @@ class NameCalls:
         if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts, moves_tree=tree)):
             return None
         self._unmount_if_granted(source)
-        self._delegate.rename(*ends, flags & (_RENAME_NOREPLACE | _RENAME_EXCHANGE))
+        self._delegate.rename(*ends, flags)
         return 0
 
     def _unmount_if_granted(self, path: str) -> None:
@@ -212,7 +237,7 @@ class NameCalls:
         ):
             raise OSError(errno.EXDEV, "programs copy instead")
         old, new = (self._host_path(end) for end in (source, target))
-        return (old, new) if old and new and not source.endswith(" (deleted)") else None
+        return (old, new) if old and new else None
 
     def _host_path(self, path: str) -> str | None:
         access = self._guard.table.access(path)
@@ -220,9 +245,9 @@ class NameCalls:
 
     def _path_to_perform(self, operation: str, folder: int, address: int, *, is_tree: bool = False) -> str | None:
         raw = self._caller.string(address)
-        if not raw or self._is_plain(folder, raw) or (operation == operations.CREATE and raw.endswith(b"/")):
+        if not raw or self._is_plain(folder, raw):
             return None
-        path = self._caller.resolve(folder, raw, follow=False)
+        path = new_entry(self._caller, folder, raw, is_folder=operation == operations.MAKE_FOLDER)
         return path if self._guard.judge(operation, path, is_tree=is_tree) == PERFORM else None
 
     def _is_plain(self, folder: int, raw: bytes) -> bool:
@@ -235,44 +260,16 @@ class NameCalls:
         whole = self._caller.whole(folder, raw)
         if not os.access(whole, os.F_OK, follow_symlinks=False):
             return self._is_plain(folder, raw)
-        status = _status(whole)
+        status = status_of(whole)
         return bool(status and stat.S_ISREG(status.st_mode)) and os.access(whole, os.W_OK)
 
 
-def _status(path: str | bytes) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None
-
-
-def _is_folder(path: str) -> bool:
-    return bool((status := _status(path)) and stat.S_ISDIR(status.st_mode))
+def _check_flags(flags: int, known: int) -> None:
+    if flags & 0xFFFFFFFF & ~known:
+        raise OSError(errno.EINVAL, "unknown flags")
 
 
 def _kind_of_open(flags: int) -> str:
     if flags & (WRITE_FLAGS | os.O_APPEND) == os.O_RDWR | os.O_CREAT:
         return operations.UPDATE
     return operations.OPEN_OR_CREATE if flags & os.O_CREAT else operations.MODIFY
-
-
-def _check_could_rename(source: str, target: str, flags: int) -> None:
-    """Fail as the host would, where that is plain from here: such a failure is not the sandbox's."""
-    moved, replaced = os.lstat(source), _status(target)
-    os.stat(parent(target) + "/.")
-    if replaced is None or flags & _RENAME_EXCHANGE:
-        return
-    if flags & _RENAME_NOREPLACE:
-        raise OSError(errno.EEXIST, "the target exists")
-    if stat.S_ISDIR(moved.st_mode) != stat.S_ISDIR(replaced.st_mode):
-        raise OSError(errno.ENOTDIR if stat.S_ISDIR(moved.st_mode) else errno.EISDIR, "they differ in kind")
-    if source != target and _has_entries(target):
-        raise OSError(errno.ENOTEMPTY, "the target is not empty")
-
-
-def _has_entries(folder: str) -> bool:
-    try:
-        with os.scandir(folder) as entries:
-            return any(entries)
-    except OSError:
-        return False
