@@ -1,8 +1,6 @@
 """The cost of running `true` through each adapter, from where its framework hands over the call.
 
-Run it with the environment that .ci/adapters makes, in a network namespace with loopback alone:
-
-    unshare -rn sh -c 'ip link set lo up && .venv-adapters/bin/python benchmarks/adapters.py'
+Run it with `benchmarks/run adapters`. It needs the environment that .ci/adapters makes.
 """
 
 import asyncio
@@ -17,6 +15,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
+from benchmarks.harness.memory import tree_bytes
 from turngate import Session
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
@@ -111,7 +110,6 @@ async def inspect(session, stack):
 async def ray(session, stack):
     from local_cluster import local_cluster
     from ray import get
-    from sessions import tree_bytes
 
     from turngate.adapters.ray import RaySession
 

@@ -1,12 +1,13 @@
-"""A sandboxed download through the proxy, against the same one made directly: `python benchmarks/proxy.py`."""
+"""A sandboxed download through the proxy, against the same one made directly: `benchmarks/run proxy`."""
 
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
+from benchmarks.harness.timing import medians, take_turns
 from turngate import Session
 
 # On loopback, so that nothing leaves the machine, but not among the addresses that bypass the proxy.
@@ -64,11 +65,8 @@ def compare(session, label, url, size, options="", count=1):
         return session.shell(script).stdout
 
     jobs = {"direct": (direct, options)} | {name: (sandboxed, f"{options} {how}") for name, how in PROTOCOLS.items()}
-    samples = {name: [] for name in jobs}
-    for _ in range(ROUNDS):  # In turns, so that a change in the machine's load falls on every job alike.
-        for name, (run, flags) in jobs.items():
-            samples[name].append(megabytes_per_second(run, flags, url, size, count))
-    speeds = {name: statistics.median(each) for name, each in samples.items()}
+    turns = {name: partial(megabytes_per_second, *job, url, size, count) for name, job in jobs.items()}
+    speeds = medians(take_turns(turns, ROUNDS))
     print(f"{label}: peak memory of the host process {peak_megabytes():.1f} MB")
     for name, speed in speeds.items():
         print(f"  {name:12}{speed:8.0f} MB/s{speed / speeds['direct']:7.2f} of direct")

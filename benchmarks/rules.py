@@ -1,10 +1,10 @@
-"""The time of one verdict, as a ratio to spawning /bin/true in the same run: `python benchmarks/rules.py`."""
+"""The time of one verdict, as a ratio to spawning /bin/true in the same run: `benchmarks/run rules`."""
 
-import statistics
 import subprocess
 import time
 from functools import partial
 
+from benchmarks.harness.timing import median_times
 from turngate.rules.judge import judge
 from turngate.rules.ruleset import NO_RULES
 from turngate.rules.starlark_files import load_rules
@@ -30,25 +30,15 @@ def rules_file(count):
     return "\n".join(lines)
 
 
-def median_times(jobs):
-    """Take turns, so that a change in the machine's load falls on every job alike."""
-    samples = {name: [] for name in jobs}
-    for _ in range(ROUNDS):
-        for name, job in jobs.items():
-            for _ in range(5):
-                start = time.perf_counter()
-                job()
-                samples[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times) for name, times in samples.items()}
-
-
 def main():
+    began = time.perf_counter()
     rules = load_rules([("generated.rules", rules_file(1000))])
+    print(f"Loading 1,000 rules took {(time.perf_counter() - began) * 1000:.0f} ms.")
     verdict = partial(judge, env={}, want_read_only=False, is_trusted_program=lambda program: True)
     jobs = {"bare spawn": partial(subprocess.run, ["/bin/true"], check=True)}
     jobs["no rules"] = partial(verdict, SCRIPTS["list and pipe"], NO_RULES)
     jobs |= {f"1,000 rules, {name}": partial(verdict, script, rules) for name, script in SCRIPTS.items()}
-    times = median_times(jobs)
+    times = median_times(jobs, ROUNDS, calls_in_a_row=5)
     for name, seconds in times.items():
         print(f"{name:40}{seconds * 1e6:9.1f} us{seconds / times['bare spawn']:9.3f}")
 

@@ -1,4 +1,4 @@
-"""Many live sessions in one process: `python benchmarks/sessions.py [COUNT]`.
+"""Many live sessions in one process: `python -m benchmarks.sessions [COUNT]`.
 
 A start is opening a session and running its first command. Memory is the proportional set size of this process and
 all its descendants; what the kernel keeps for namespaces and mounts is shown apart, as the growth of its slabs.
@@ -16,28 +16,21 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from benchmarks.harness.memory import descendants, field_bytes, tree_bytes
 from turngate import Session
 
 CALLS = 4000
 COMMAND = ["/bin/true"]
 
 
-def field_bytes(path, name):
-    return next(int(line.split()[1]) << 10 for line in Path(path).read_text().splitlines() if line.startswith(name))
-
-
-def family(pid):
-    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    return [pid, *(member for child in children for member in family(child))]
-
-
-def tree_bytes(pid):
-    return sum(field_bytes(f"/proc/{member}/smaps_rollup", "Pss:") for member in family(pid))
-
-
 def memory():
     pid = os.getpid()
-    return tree_bytes(pid), field_bytes("/proc/meminfo", "Slab:"), len(family(pid)), len(os.listdir("/proc/self/fd"))
+    return (
+        tree_bytes(pid),
+        field_bytes("/proc/meminfo", "Slab"),
+        1 + len(descendants(pid)),
+        len(os.listdir("/proc/self/fd")),
+    )
 
 
 def call(session):

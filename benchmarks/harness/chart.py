@@ -16,7 +16,8 @@ def panels(results):
     if "cold" in results:
         yield "A cold command line", in_milliseconds(results["cold"]), "{:.0f} ms"
     for job in JOBS if "jobs" in results else ():
-        yield f"{job.capitalize()}: time against bare", {"bare": 1, **results["jobs"][job]["ratios"]}, "{:.2f}x"
+        ratios = {name: ratio for name, ratio in results["jobs"][job]["ratios"].items() if ratio}
+        yield f"{job.capitalize()}: time against bare", {"bare": 1, **ratios}, "{:.2f}x"
 
 
 def text(x, y, words, attributes=""):

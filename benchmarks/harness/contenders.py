@@ -85,6 +85,7 @@ def turngate_async(workspace, stack):
 def nono(workspace, stack):
     from nono_py import AccessMode, CapabilitySet, sandboxed_exec
 
+    os.environ.pop("LD_PRELOAD", None)  # A simulated machine sets it, and nono-py refuses to pass it on.
     capabilities = CapabilitySet()
     capabilities.allow_path("/", AccessMode.READ)
     capabilities.allow_file("/dev/null", AccessMode.READ_WRITE)

@@ -15,3 +15,8 @@ def field_bytes(path, name):
 
 def total_bytes(pids, name):
     return sum(field_bytes(f"/proc/{pid}/smaps_rollup", name) for pid in pids)
+
+
+def tree_bytes(pid):
+    """The proportional set size of a process and all below it."""
+    return total_bytes([pid, *descendants(pid)], "Pss")

@@ -34,6 +34,7 @@ class Job(NamedTuple):
     rounds: int
     """For turngate and bare, whose ratio has a target."""
     twice: bool = False
+    with_peers: bool = True
 
 
 COMPILE = "gcc -O2 -shared -fPIC -Ibrotli/c/include brotli/c/common/*.c brotli/c/dec/[bhs]*.c -o $1; wc -c <$1; rm $1"
@@ -43,12 +44,13 @@ INSTALL = (
     f"install -q --no-index --find-links wheels --target $1 {' '.join(PACKAGES_TO_INSTALL)}; ls $1 | wc -l; rm -r $1"
 )
 JOBS = {
-    "compile": Job(COMPILE, 1.05, 13),
-    "search": Job("grep -rIl 'def __enter__' tree | wc -l", 1.05, 21),
+    "compile": Job(COMPILE, 1.05, 21),
+    "search": Job("grep -rIl 'def __enter__' tree | wc -l", 1.05, 61),
     "pytest": Job(PYTEST, 1.05, 13),
     "copy and remove": Job(COPY, 1.5, 7),
     "pip install": Job(f"python -m pip --disable-pip-version-check {INSTALL}", 1.5, 3),
     "uv install": Job(f"uv --offline --cache-dir uv-cache pip {INSTALL}", 1.5, 21),
+    "uv install, cache in home": Job(f"uv --offline pip {INSTALL}", 1.5, 7, with_peers=False),
     "two compiles at once": Job(COMPILE, 1.05, 7, twice=True),
     "two copies at once": Job(COPY, 1.5, 3, twice=True),
 }
@@ -94,6 +96,7 @@ def compare(entrants, job, workspace):
     code, output = entrants["bare"].run(command(job, OUTPUTS[0]))  # This also fills the caches.
     if code != 0:
         raise RuntimeError(f"{job.script} fails with no sandbox: {output}")
+    entrants = {name: each for name, each in entrants.items() if job.with_peers or name not in PEERS}
     turns = {name: partial(seconds, each, job, output.splitlines()[-1], workspace) for name, each in entrants.items()}
     samples = take_turns(turns, ROUNDS_FOR_ALL)
     further = take_turns({name: turns[name] for name in ("bare", "turngate")}, job.rounds - ROUNDS_FOR_ALL)
@@ -101,7 +104,10 @@ def compare(entrants, job, workspace):
         samples[name] += times
     bare = samples.pop("bare")
     ratios = {name: median(map(truediv, times, bare)) for name, times in samples.items()}
-    return {"bare": median(bare), "ratios": {name: ratio for name, ratio in ratios.items() if ratio < math.inf}}
+    return {
+        "bare": median(bare),
+        "ratios": {name: ratio if ratio < math.inf else None for name, ratio in ratios.items()},
+    }
 
 
 def measure(workspace):
@@ -119,7 +125,7 @@ def measure(workspace):
 
 def show(figures):
     def cell(ratios, name):
-        return f"{ratios[name]:.2f}x" if name in ratios else "failed"
+        return "" if name not in ratios else f"{ratios[name]:.2f}x" if ratios[name] else "failed"
 
     names = dict.fromkeys(name for each in figures.values() for name in each["ratios"])
     rows = [

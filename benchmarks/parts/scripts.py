@@ -4,17 +4,20 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+from benchmarks.harness.contenders import native_codex
 from benchmarks.harness.supplies import CHECKOUT
 
 
 class Script(NamedTuple):
     module: str
     python: str = sys.executable
+    takes_codex: bool = False
 
     def measure(self, workspace):
         if not (CHECKOUT / self.python).exists():
             raise RuntimeError(f"it needs {self.python}")
         command = [CHECKOUT / self.python, "-m", f"benchmarks.{self.module}"]
+        command += [native_codex()] if self.takes_codex and native_codex() else []
         return subprocess.run(command, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True, check=True).stdout.rstrip()
 
     def show(self, output):
@@ -26,7 +29,7 @@ class Script(NamedTuple):
 
 SCRIPTS = {
     "rules": Script("rules"),
-    "patch": Script("patch"),
+    "patch": Script("patch", takes_codex=True),
     "proxy": Script("proxy"),
     "wire": Script("wire"),
     "mcp": Script("mcp_calls"),
