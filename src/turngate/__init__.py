@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from turngate.api.doctor import doctor as doctor
     from turngate.api.explain import Explanation as Explanation
     from turngate.api.session import Session as Session
+    from turngate.config.denied_hosts import deny_host as deny_host
     from turngate.config.places import config_folder as config_folder
     from turngate.config.saved import SavedAnswer as SavedAnswer
     from turngate.config.saved import forget_answers as forget_answers
@@ -71,6 +72,7 @@ _MODULES = {
     "api.doctor": "Diagnosis doctor",
     "api.explain": "Explanation",
     "api.session": "Session",
+    "config.denied_hosts": "deny_host",
     "config.places": "config_folder",
     "config.saved": "SavedAnswer forget_answers saved_answers",
     "errors": "ConfigError InputError SandboxError TurngateError",

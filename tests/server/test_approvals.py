@@ -157,13 +157,27 @@ def test_a_guardian_answers_and_is_shown_the_turns_input(client, site):
     assert b"please make the file" in site.posted[0]
 
 
+def choice(host, action):
+    return {"applyNetworkPolicyAmendment": {"network_policy_amendment": {"host": host, "action": action}}}
+
+
+@needs("curl")
+@pytest.mark.parametrize(("host", "in_url"), [("127.0.0.1", "127.0.0.1"), ("::1", "[::1]")])
+def test_a_denying_amendment_lasts_until_its_rule_is_removed(client, site, home, host, in_url):
+    fetch = f"curl -fsS --noproxy '' http://{in_url}:{site.server_port}/"
+    thread = client.thread()
+    assert client.shell(thread, fetch, choice(host, "deny"))["status"] == "denied"
+    for later in (thread, client.thread()):
+        assert client.shell(later, fetch, "accept")["status"] == "denied"
+    assert len(client.sent(COMMAND_QUESTION)) == 1
+    (home / ".config/turngate/rules/denied-hosts.rules").unlink()
+    assert client.shell(client.thread(), fetch, "accept")["stdout"] == "hello"
+
+
 @needs("curl")
 def test_a_network_amendment(client, site):
-    def choice(host, action):
-        return {"applyNetworkPolicyAmendment": {"network_policy_amendment": {"host": host, "action": action}}}
-
     fetch = f"curl -fsS --noproxy '' http://127.0.0.1:{site.server_port}/"
-    for decision in (choice("127.0.0.1", "deny"), choice("other.test", "allow")):
+    for decision in (choice("other.test", "deny"), choice("other.test", "allow")):
         assert client.shell(client.thread(), fetch, decision)["stdout"] == ""
     question = client.sent(COMMAND_QUESTION)[0]
     assert {"host": "127.0.0.1", "protocol": "http"}.items() <= question["networkApprovalContext"].items()

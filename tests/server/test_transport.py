@@ -128,6 +128,15 @@ def test_a_timeout_does_not_wait_for_a_slow_reader(client, base):
     assert client.result(running)["exitCode"] == 124
 
 
+@pytest.mark.parametrize(("options", "input"), [([], {"timeout_ms": 1000}), (["--timeout", "1"], {})])
+def test_nor_does_the_timeout_of_a_tool_call(start, base, options, input):
+    client = start(*options)
+    running = client.start_shell(client.thread(), ["yes", f"flood-{base.name}"], **input)
+    eventually(lambda: processes_with(f"flood-{base.name}"))
+    eventually(lambda: not processes_with(f"flood-{base.name}"), 10)
+    assert client.result(running)["status"] == "timed_out"
+
+
 def test_a_client_that_only_writes_is_made_to_wait(client):
     sent = []
 

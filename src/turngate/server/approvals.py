@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,6 +12,13 @@ from turngate.server.lines import UNREADABLE, describe
 from turngate.server.protocol import approvals as wire
 
 Answer = Decision | tuple[Decision, Permissions]
+
+
+class HostDenied(NamedTuple):
+    """A no that is to last."""
+
+    host: str
+
 
 _PLAIN: dict[wire.PlainDecision, Decision] = {
     "accept": Decision.ACCEPT,
@@ -60,7 +67,7 @@ def question_for(request: ApprovalRequest, thread_id: str, now_ms: int) -> tuple
     )
 
 
-def read_answer(request: ApprovalRequest, result: bytes | msgspec.Raw) -> Answer:
+def read_answer(request: ApprovalRequest, result: bytes | msgspec.Raw) -> Answer | HostDenied:
     """Raises ValueError for a result that is no answer."""
     try:
         if request.kind == "permissions":
@@ -91,7 +98,7 @@ def _offered(request: ApprovalRequest) -> list[wire.WireDecision]:
     return [spelled[decision] for decision in request.available_decisions if decision in spelled]
 
 
-def _read_amendment(request: ApprovalRequest, amendment: wire.Amendment) -> Decision:
+def _read_amendment(request: ApprovalRequest, amendment: wire.Amendment) -> Decision | HostDenied:
     by_prefix, by_host = amendment.accept_with_execpolicy_amendment, amendment.apply_network_policy_amendment
     if by_prefix and not by_host:
         # Only the proposed prefix can be saved, so the client's own must cover it. Otherwise its yes is for once.
@@ -100,11 +107,9 @@ def _read_amendment(request: ApprovalRequest, amendment: wire.Amendment) -> Deci
         return Decision.ACCEPT_ALWAYS if covers else Decision.ACCEPT
     if by_host and not by_prefix:
         chosen, context = by_host.network_policy_amendment, request.network_context
-        if chosen.action == "deny":
-            return Decision.DECLINE
         if context and chosen.host.lower() == context.host.lower():
-            return Decision.ACCEPT_ALWAYS
-        raise ValueError(f"the client allowed {chosen.host!r}, which the question was not about")
+            return HostDenied(context.host) if chosen.action == "deny" else Decision.ACCEPT_ALWAYS
+        raise ValueError(f"the client answered for {chosen.host!r}, which the question was not about")
     raise ValueError("the client's answer must hold exactly one amendment")
 
 

@@ -37,7 +37,7 @@ class Connection:
         self._session = open_session(private_tmp=False)
         self._questions = Questions(outbox)
         self._commands = commands = Commands(self._session, outbox, timeout)
-        self._threads = threads = Threads(open_session, self._session.turn.cwd, outbox, self._questions)
+        self._threads = threads = Threads(open_session, self._session.turn.cwd, outbox, self._questions, timeout)
         self._capabilities: common.Capabilities | None = None
         self._hung_up = False
         self._handlers: dict[str, Callable[[Any, Job], object]] = {

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from turngate import ActionReady, CallCompleted, Event, HookRan, OutputReceived, Result
 from turngate.server.outbox import Outbox, now_ms
+from turngate.server.patience import Patience
 from turngate.server.protocol import items as wire
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
@@ -16,7 +17,8 @@ _HOOK_ENTRY_KINDS: dict[str, Literal["feedback", "error"]] = {"blocked": "feedba
 
 
 class ItemView:
-    def __init__(self, outbox: Outbox, thread_id: str, turn_id: str) -> None:
+    def __init__(self, outbox: Outbox, thread_id: str, turn_id: str, patience: Patience) -> None:
+        self._patience = patience
         self.answer_was_invalid = False
         self._outbox = outbox
         self._place = (thread_id, turn_id)
@@ -27,6 +29,7 @@ class ItemView:
         self._decoders = {stream: _Decoder("replace") for stream in ("stdout", "stderr")}
 
     def show(self, event: Event) -> None:
+        self._patience.hear(event)
         match event:
             case ActionReady() if event.kind != "permissions":
                 self._item, self._started = _item_for(event), now_ms()
@@ -40,9 +43,8 @@ class ItemView:
 
     def _show_output(self, text: str) -> None:
         if text and isinstance(self._item, wire.CommandItem):
-            self._outbox.notify(
-                "item/commandExecution/outputDelta", wire.OutputDelta(*self._place, self._item.id, text)
-            )
+            delta = wire.OutputDelta(*self._place, self._item.id, text)
+            self._outbox.offer_output("item/commandExecution/outputDelta", delta, self._patience.seconds_left)
 
     def _show_hook(self, event: HookRan) -> None:
         now, duration = now_ms(), round(event.seconds * 1000)

@@ -49,6 +49,12 @@ class Outbox:
         with self._changed:
             return self._changed.wait_for(lambda: self._backlog <= OUTPUT_BACKLOG_BYTES or self._closed, within_seconds)
 
+    def offer_output(self, method: str, params: Message, within_seconds: float) -> None:
+        """Dropped if the client has made no room for it by then."""
+        with self._changed:
+            if method not in self.unwanted and self.has_room_for_output(within_seconds):
+                self.notify(method, params)
+
     def send(self, message: object, backlog_limit: int = BACKLOG_BYTES) -> None:
         """Blocks while the client is that far behind."""
         line = _encode(message)

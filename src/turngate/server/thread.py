@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec import Raw
 
-from turngate import ApprovalRequest, ApprovalResolved, CallStarted, Decision, Event
-from turngate.server.approvals import Answer, question_for, read_answer
+from turngate import ApprovalRequest, ApprovalResolved, CallStarted, ConfigError, Decision, Event, deny_host
+from turngate.server.approvals import Answer, HostDenied, question_for, read_answer
 from turngate.server.errors import WireError
 from turngate.server.items import ItemView
 from turngate.server.outbox import Outbox, now_ms
+from turngate.server.patience import Patience
 from turngate.server.profiles import profile_of
 from turngate.server.protocol import threads as wire
 from turngate.server.protocol.approvals import RequestResolved
@@ -39,7 +40,7 @@ class OpenTurn:
 
 
 class Thread:
-    def __init__(self, policy: ThreadPolicy, outbox: Outbox, questions: Questions) -> None:
+    def __init__(self, policy: ThreadPolicy, outbox: Outbox, questions: Questions, timeout: float | None) -> None:
         self.policy = policy
         self.session = policy.session
         self.id = self.session.id
@@ -51,6 +52,9 @@ class Thread:
         self._status: wire.Idle | wire.Active = wire.Idle()
         self._transcript: list[dict[str, str]] = []
         self._abandoned = False
+        self._timeout = timeout
+        self._denied_hosts: set[str] = set()
+        """The session read its rules before these were added to them."""
 
     def start_turn(self, params: wire.TurnStartParams) -> wire.TurnInfo:
         said = [{"role": "user", "content": part.text} for part in params.input if part.text]
@@ -87,7 +91,7 @@ class Thread:
         turn = self._latest
         if turn is None or turn.status != "inProgress":
             raise WireError("the turn has ended; send turn/start first")
-        view = ItemView(self._outbox, self.id, turn.id)
+        view = ItemView(self._outbox, self.id, turn.id, Patience(params.input, self._timeout))
         started: list[str] = []
 
         def on_event(event: Event) -> None:
@@ -148,6 +152,8 @@ class Thread:
         with self._lock:
             if turn.status == "interrupted":
                 return Decision.CANCEL
+            if request.network_context and request.network_context.host in self._denied_hosts:
+                return Decision.DECLINE
             self._announce_status(asking=True)
             request_id, replies = self._questions.ask(*question_for(request, self.id, now_ms()))
             turn.calls[request.call_id] = request_id
@@ -158,7 +164,18 @@ class Thread:
             self._announce_status()
         if isinstance(reply, ValueError):
             raise reply
-        return read_answer(request, reply) if isinstance(reply, Raw) else reply
+        answer = read_answer(request, reply) if isinstance(reply, Raw) else reply
+        if isinstance(answer, HostDenied):
+            self._deny(answer.host)
+            return Decision.DECLINE
+        return answer
+
+    def _deny(self, host: str) -> None:
+        self._denied_hosts.add(host)
+        try:
+            deny_host(host)
+        except ConfigError as error:
+            self._outbox.notify("warning", wire.ThreadWarning(self.id, f"the deny holds for this thread only: {error}"))
 
     def _after_answer(self, turn: OpenTurn, event: ApprovalResolved) -> None:
         with self._lock:

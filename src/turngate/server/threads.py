@@ -23,11 +23,14 @@ OpenSession = Callable[..., Session]
 
 
 class Threads:
-    def __init__(self, open_session: OpenSession, cwd: str, outbox: Outbox, questions: Questions) -> None:
+    def __init__(
+        self, open_session: OpenSession, cwd: str, outbox: Outbox, questions: Questions, timeout: float | None
+    ) -> None:
         self._open_session = open_session
         self._cwd = cwd
         self._outbox = outbox
         self._questions = questions
+        self._timeout = timeout
         self._threads: dict[str, Thread] = {}
 
     def all(self) -> list[Thread]:
@@ -42,7 +45,7 @@ class Threads:
         cwd = os.path.join(self._cwd, params.cwd or "")
         session = self._open_session(cwd=cwd, config_overrides=config_overrides(params.config or {}))
         try:
-            thread = Thread(ThreadPolicy(session, params), self._outbox, self._questions)
+            thread = Thread(ThreadPolicy(session, params), self._outbox, self._questions, self._timeout)
         except BaseException:
             session.close()
             raise
