@@ -85,7 +85,7 @@ class RuleSet:
     def strict_rules_about(self, program: str, seconds: Iterable[str]) -> list[PrefixRule]:
         """The `prompt` and `forbidden` rules of a program whose second word is one of these, or is an option."""
         by_second = self._index.get(program, {})
-        named = [self._rules[number] for second in seconds if second in by_second for number in by_second[second]]
+        named = [self._rules[number] for number in sorted({n for word in seconds for n in by_second.get(word, ())})]
         return [*(rule for rule in named if rule.decision != "allow"), *self._led_by_option.get(program, ())]
 
     def strict_rules(self, program: str | None = None) -> Sequence[PrefixRule]:
