@@ -230,3 +230,12 @@ def test_closing_the_window_ends_the_command(workspace, marker, how):
     terminal.sees("ready")
     terminal.shell.close(force=True)
     eventually(lambda: not processes_with(marker))
+
+
+def test_a_signal_at_a_patchs_question_is_its_exit_status(terminal, workspace):
+    (workspace / "change").write_text("*** Begin Patch\n*** Add File: a\n+x\n*** End Patch\n")
+    terminal.run("patch -a untrusted change")
+    terminal.sees("Allow?")
+    terminal.shell.sendcontrol("\\")
+    terminal.sees(f"status={128 + signal.SIGQUIT}")
+    assert not (workspace / "a").exists()

@@ -85,3 +85,8 @@ def test_a_tools_own_input_and_question(workspace):
     assert "Tool: deploy\n  | site = 'live'" in before
     assert own.startswith("The tool deploy has a question.")
     assert own.endswith("Question: Replace the live site?")
+
+
+def test_a_question_says_that_an_interactive_command_can_be_typed_into(workspace):
+    assert "can type into it" in describe_request(asked(workspace, "exec_command", {"cmd": "bash"}))
+    assert "can type into it" not in describe_request(asked(workspace, "shell", {"command": "bash"}))

@@ -11,7 +11,7 @@ import pytest
 
 from tests.interactive.driving import finish, read_until, start, write
 from tests.support import Recorder, eventually, needs, processes_with
-from turngate import TurngateError
+from turngate import OutputReceived, TurngateError
 from turngate.gate import jobs
 
 
@@ -198,3 +198,15 @@ def test_a_shell_call_past_the_cap_keeps_its_result(session, monkeypatch):
     result = one.shell("sleep 300 & echo done; exit 3")
     assert (result.status, result.exit_code, result.stdout, len(one.jobs())) == ("completed", 3, "done\n", 1)
     assert "were ended: 1 commands are still running" in result.model_output
+
+
+def test_a_command_that_loses_the_last_place_keeps_its_output(session, monkeypatch):
+    monkeypatch.setattr(jobs, "MOST_RUNNING", 1)
+    one = session()
+
+    def take_the_place(event):
+        if isinstance(event, OutputReceived) and not one.jobs():
+            start(one, "cat")
+
+    result = one.call("exec_command", {"cmd": "echo begun; cat", "yield_time_ms": 1500}, on_event=take_the_place)
+    assert (result.status, result.stdout, len(one.jobs())) == ("failed", "begun\n", 1)

@@ -5,13 +5,19 @@ import sys
 
 from turngate import AsyncSession, TurngateError
 from turngate.cli.main import complain
-from turngate.cli.policy_options import _seconds, add_policy_arguments, session_options
+from turngate.cli.policy_options import add_policy_arguments, positive_seconds, session_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_policy_arguments(parser)
     add = parser.add_argument
-    add("--question-timeout", type=_seconds, default=600.0, metavar="SECONDS", help="how long a question stays open")
+    add(
+        "--question-timeout",
+        type=positive_seconds,
+        default=600.0,
+        metavar="SECONDS",
+        help="how long a question stays open",
+    )
     add("--no-audit", action="store_true", help="leave these calls out of the audit trail")
 
 

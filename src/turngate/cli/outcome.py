@@ -13,7 +13,9 @@ _STATUSES = {
 }
 
 
-def exit_status(result: Result) -> int:
+def exit_status(result: Result, signal_received: int | None) -> int:
+    if result.status == "cancelled" and signal_received:
+        return 128 + signal_received
     return _STATUSES.get(result.status, result.exit_code or 0)
 
 

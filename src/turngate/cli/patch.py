@@ -29,13 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     def ask(request: ApprovalRequest) -> Decision:
         from turngate.cli.prompt import ask_on_terminal
 
-        forwarder.interruptible = True
-        try:
-            return ask_on_terminal(request)
-        except KeyboardInterrupt:
-            return Decision.CANCEL
-        finally:
-            forwarder.interruptible = False
+        return forwarder.unless_signalled(lambda: ask_on_terminal(request), Decision.CANCEL)
 
     try:
         for notice in session.notices:
@@ -46,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.json:
         write_all(1, result.stdout.encode(sys.getfilesystemencoding(), "replace"))
     report(result, as_json=arguments.json)
-    return exit_status(result)
+    return exit_status(result, forwarder.received)
 
 
 def _read(file: str) -> str:

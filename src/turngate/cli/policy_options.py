@@ -20,7 +20,7 @@ def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", help="a config.toml, on top of the usual ones")
     add("--rules", action="append", default=[], metavar="FILE", help="a .rules file")
     add("--hooks", metavar="FILE", help="a hooks.json")
-    add("--timeout", type=_seconds, metavar="SECONDS", help="end a command after this long")
+    add("--timeout", type=positive_seconds, metavar="SECONDS", help="end a command after this long")
 
 
 def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def _approval(text: str | None) -> object:
         raise ConfigError(f"--approval is not valid JSON: {error}") from None
 
 
-def _seconds(text: str) -> float:
+def positive_seconds(text: str) -> float:
     try:
         if (seconds := float(text)) > 0:
             return seconds

@@ -60,13 +60,10 @@ class _Run:
         if not (self._is_live or self._arguments.json):
             self._show_withheld(result)
         self._console.check_output()
-        if result.status == "cancelled" and (number := self._forwarder.received):
-            # Like any program, it says nothing about a reader that has gone.
-            if number != signal.SIGPIPE:
-                report(result, as_json=self._arguments.json)
-            return 128 + number
-        report(result, as_json=self._arguments.json)
-        return exit_status(result)
+        # Like any program, it says nothing about a reader that has gone.
+        if not (result.status == "cancelled" and self._forwarder.received == signal.SIGPIPE):
+            report(result, as_json=self._arguments.json)
+        return exit_status(result, self._forwarder.received)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, OutputReceived):
@@ -88,13 +85,8 @@ class _Run:
     def _ask(self, request: ApprovalRequest) -> Decision:
         from turngate.cli.prompt import ask_on_terminal
 
-        try:
-            self._forwarder.interruptible = True
-            if self._forwarder.received:
-                return Decision.CANCEL
+        def ask() -> Decision:
             with self._console.asking():
                 return ask_on_terminal(request)
-        except KeyboardInterrupt:
-            return Decision.CANCEL
-        finally:
-            self._forwarder.interruptible = False
+
+        return self._forwarder.unless_signalled(ask, Decision.CANCEL)

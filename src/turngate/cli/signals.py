@@ -4,7 +4,9 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
 
+T = TypeVar("T")
 _SECONDS_TO_OBEY = 3.0
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _OTHERS = (signal.SIGUSR1, signal.SIGUSR2)
@@ -21,7 +23,7 @@ class Forwarder:
     ) -> None:
         """`send` returns False if no command is running. Then none must start, so `end` is called at once."""
         self.received: int | None = None
-        self.interruptible = False
+        self._interruptible = False
         """While true, the signal raises KeyboardInterrupt instead, so as to leave a prompt."""
         self._send = send
         self._end = end
@@ -36,6 +38,16 @@ class Forwarder:
                 signal.signal(number, handler)
         signal.signal(signal.SIGALRM, lambda *_: end())
 
+    def unless_signalled(self, wait: Callable[[], T], instead: T) -> T:
+        """What `wait` gives, such as the answer to a question. A signal before or during it gives `instead`."""
+        try:
+            self._interruptible = True
+            return instead if self.received else wait()
+        except KeyboardInterrupt:
+            return instead
+        finally:
+            self._interruptible = False
+
     def lose_reader(self) -> None:
         """The command writes to a pipe of turngate's, so it would never get the error that ends a writer."""
         if not self.received:
@@ -43,8 +55,8 @@ class Forwarder:
 
     def _pass_on(self, number: int, _: object) -> None:
         again, self.received = self.received, number
-        if self.interruptible:
-            self.interruptible = False
+        if self._interruptible:
+            self._interruptible = False
             raise KeyboardInterrupt
         if again or self._send(number) is False:
             self._end()

@@ -132,6 +132,8 @@ def _effect_rows(request: ApprovalRequest) -> Iterator[Row]:
         yield Row("Then", "plain", ["it carries on from where it is waiting"])
     elif request.kind == "permissions":
         yield Row("Then", "plain", ["later commands and patches have this too, still sandboxed"])
+    if request.tool == "exec_command" and request.kind == "command" and not request.unsandboxed:
+        yield Row("Input", "plain", ["the agent can type into it for as long as it runs, with no further question"])
 
 
 def _change_rows(changes: Mapping[str, Mapping[str, Any]]) -> Iterator[Row]:

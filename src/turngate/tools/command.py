@@ -160,6 +160,16 @@ class CommandAction(Action):
             self.permissions = NO_PERMISSIONS
 
 
+def bash_payload(
+    command: str | list[str], input: Mapping[str, Any], shown: Sequence[str]
+) -> tuple[str, Mapping[str, Any]]:
+    """A command as hooks see it, with those of the `shown` inputs that were given."""
+    import shlex
+
+    more = {key: input[key] for key in shown if isinstance(input.get(key), str | dict)}
+    return "Bash", {"command": command if isinstance(command, str) else shlex.join(command), **more}
+
+
 def _workdir(input: Mapping[str, Any], cwd: str) -> str:
     if (workdir := input.get("workdir")) in (None, ""):
         return cwd

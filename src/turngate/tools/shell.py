@@ -9,7 +9,7 @@ from turngate.gate.attempt import DEFAULT_TIMEOUT, SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.tool import Action, Outcome, Steps, Tool
 from turngate.sandbox.streams import Feed
-from turngate.tools.command import COMMAND_PROPERTIES, CommandAction
+from turngate.tools.command import COMMAND_PROPERTIES, CommandAction, bash_payload
 from turngate.tools.inputs import check_keys, input_bytes, seconds, system_text, system_texts
 from turngate.tools.patch.tool import intercept_patch
 
@@ -41,11 +41,7 @@ class ShellTool(Tool):
         return intercept_patch(command, input, call) or ShellAction(command, input, call, self._defaults)
 
     def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
-        import shlex
-
-        command = read_command(input)
-        more = {key: input[key] for key in ("workdir", "env", "stdin") if isinstance(input.get(key), str | dict)}
-        return "Bash", {"command": command if isinstance(command, str) else shlex.join(command), **more}
+        return bash_payload(read_command(input), input, ("workdir", "env", "stdin"))
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
         # Hooks written for other agents send back keys of those agents' own, such as `description`.

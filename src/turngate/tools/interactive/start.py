@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from turngate.errors import InputError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.job import Origin
@@ -51,7 +52,11 @@ class StartAction(CommandAction):
             execution.close()
         if execution.finished:
             return attempt.outcome(execution, clipped(output, self._most_bytes))
-        job = jobs.find(jobs.keep(execution, self._origin(attempt)))
+        try:
+            job = jobs.find(jobs.keep(execution, self._origin(attempt)))
+        except InputError as no_room:  # Another call took the last place while this one ran.
+            outcome = attempt.outcome(execution, clipped(output, self._most_bytes))
+            return outcome._replace(status="failed", reason=f"it was started and then ended: {no_room}")
         job.note_output(output.stdout + output.stderr)
         output = clipped(in_whole_characters(output, job), self._most_bytes)
         return still_running(attempt.outcome(execution, output), job)

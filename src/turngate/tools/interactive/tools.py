@@ -7,7 +7,7 @@ from typing import Any
 from turngate.errors import InputError
 from turngate.gate.call import Call
 from turngate.gate.tool import Action, Tool
-from turngate.tools.command import COMMAND_PROPERTIES
+from turngate.tools.command import COMMAND_PROPERTIES, bash_payload
 from turngate.tools.inputs import check_keys, optional, required, system_text
 from turngate.tools.patch.tool import intercept_patch
 
@@ -57,11 +57,7 @@ class ExecCommandTool(Tool):
         return intercept_patch(command, input, call) or StartAction(command, input, call)
 
     def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
-        import shlex
-
-        command = _read_command(input)
-        more = {key: input[key] for key in ("workdir", "env") if isinstance(input.get(key), str | dict)}
-        return "Bash", {"command": command if isinstance(command, str) else shlex.join(command), **more}
+        return bash_payload(_read_command(input), input, ("workdir", "env"))
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
         changed = {**input, **{key: value for key, value in updated.items() if key in _EXEC}}
