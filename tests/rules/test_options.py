@@ -9,7 +9,12 @@ STRICT = rules(forbidden="git push, git reset --hard, kubectl delete, rm -rf, fi
     "command",
     [
         *["git -C x push", "git -c a=b push", 'git -C "$d" --no-pager push', "git --git-dir=x --work-tree y push"],
-        *["git -c alias.p=push p", "git -c 'alias.u=reset --hard' u", "env /usr/bin/git -C x push"],
+        *[
+            "git -c alias.p=push p",
+            "git -c alias.push=status push",
+            "git -c 'alias.u=reset --hard' u",
+            "env /usr/bin/git -C x push",
+        ],
         *[
             "uv run twine upload",
             "uv run --with twine twine upload",

@@ -13,10 +13,10 @@ _LETTERS_IN_A_RULE = re.compile(r"-[A-Za-z]{1,3}")
 _LETTERS_IN_A_COMMAND = re.compile(r"-[A-Za-z]{1,4}")
 
 
-def plain_git(words: tuple[str, ...]) -> tuple[str, ...] | None:
-    """A git command without git's own options, and with an alias that they define spelt out. None if it has none."""
+def plain_git(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """A git command that has options of git's own, without them, and again with any alias of theirs spelt out."""
     if len(words) < 2 or not words[1].startswith("-") or program_name(words[0]) != "git":
-        return None
+        return []
     index, aliases = 1, {}
     while index < len(words) and words[index].startswith("-"):
         if words[index] == "-c" and index + 1 < len(words):
@@ -24,8 +24,10 @@ def plain_git(words: tuple[str, ...]) -> tuple[str, ...] | None:
             aliases[name.lower()] = value.removeprefix("!git ").split()
         index += 2 if words[index] in _GIT_VALUED else 1
     if index >= len(words):
-        return words[:1]
-    return (words[0], *aliases.get(f"alias.{words[index].lower()}", [words[index]]), *words[index + 1 :])
+        return []
+    # Both, since git ignores an alias that has the name of one of its commands.
+    spellings = [[words[index]], aliases.get(f"alias.{words[index].lower()}")]
+    return [(words[0], *verb, *words[index + 1 :]) for verb in spellings if verb]
 
 
 class Arguments:

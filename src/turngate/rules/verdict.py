@@ -64,9 +64,9 @@ class Judgement:
         found: list[_Objection] = []
         for words in dict.fromkeys(command.words for command in commands):
             plain = plain_git(words)
-            found += self._objections(words, reorder=plain is None)
-            if plain:
-                found += self._objections(plain, reorder=True)
+            found += self._objections(words, reorder=not plain)
+            for spelling in plain:
+                found += self._objections(spelling, reorder=True)
         return max(found, key=lambda it: (STRICTNESS[it.decision], not it.doubt, len(it.rule.pattern)), default=None)
 
     def _objections(self, words: tuple[str, ...], *, reorder: bool) -> list[_Objection]:
