@@ -91,7 +91,8 @@ def _pins(survey: Survey, mounts: AccessTable, own: Mapping[str, str]) -> list[s
     pins = set()
     for path in {above for guard in (*guards, *survey.links) for above in lineage(guard)}.difference(mounts.rules):
         mount = mounts.rule_for(path) or "/"
-        if mounts.rules[mount] == WRITABLE and survey.kinds.get(path):
+        # A file that a profile lets be written has the protected names below it, and carries nothing along.
+        if mounts.rules[mount] == WRITABLE and survey.kinds.get(path) not in (None, stat.S_IFREG):
             pins.add(path)
         elif mount in own and name_of(path) and any(is_within(inner, path) for inner in mounts.rules):
             pins.add(own[mount] + path[len(mount) :])
