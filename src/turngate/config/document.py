@@ -12,7 +12,7 @@ from turngate.text import printable
 T = TypeVar("T")
 MAX_DEPTH = 32
 _LONG_DOTTED_KEY = re.compile(
-    rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""", re.M
+    rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""", re.M
 )
 
 
