@@ -26,10 +26,10 @@ def test_a_received_descriptor_is_not_inherited(monkeypatch):
 def test_closing_descriptors_tries_no_more_numbers_than_are_in_use():
     code = """
 import os, sys
-from turngate.sandbox.helper.channel import close_from
+from turngate.sandbox.helper.system import close_range
 sys.platform, os.closerange = "darwin", print
 os.dup2(1, 200)
-close_from(3)
+close_range(3)
 """
     assert subprocess.check_output([sys.executable, "-c", code]) == b"3 201\n"
 

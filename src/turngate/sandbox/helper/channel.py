@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import marshal
 import os
-import sys
 from _socket import AF_UNIX, CMSG_SPACE, MSG_CTRUNC, SCM_RIGHTS, SHUT_RDWR, SOCK_STREAM, SOL_SOCKET, socket, socketpair
 from _struct import pack, unpack
 
@@ -17,12 +16,6 @@ _socket = __import__("_socket")
 _CLOSE_ON_EXEC = getattr(_socket, "MSG_CMSG_CLOEXEC", 0)
 _NO_SIGNAL = getattr(_socket, "MSG_NOSIGNAL", 0)
 _ROOM_FOR_DESCRIPTORS = CMSG_SPACE(8 * 4)
-
-
-def close_from(first: int) -> None:
-    """Close this descriptor and all above it."""
-    # macOS has no system call for a range, so there `closerange` tries every number in it.
-    os.closerange(first, max(map(int, os.listdir("/dev/fd"))) + 1 if sys.platform == "darwin" else 0x7FFFFFFF)
 
 
 class Channel:

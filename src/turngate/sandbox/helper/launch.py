@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from fcntl import F_DUPFD_CLOEXEC, fcntl
 
 from turngate.errors import SandboxError
 from turngate.sandbox.helper.channel import Channel
+from turngate.sandbox.helper.system import spawn_session
 
 KEEPER = "turngate.sandbox.linux.keeper"
 CHANNEL_DESCRIPTOR = 3
@@ -30,27 +32,22 @@ class Helper:
         # Last on the path, so that nothing installed beside turngate can stand in for the standard library.
         program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; main(*map(int, sys.argv[2:]))"
         options = ["-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", program]
-        source = theirs.fileno() if theirs.fileno() != CHANNEL_DESCRIPTOR else os.dup(theirs.fileno())
+        arguments = [sys.executable, *options, _PACKAGE_PARENT, str(CHANNEL_DESCRIPTOR), str(os.getpid())]
+        variables = {**_ONE_HEAP, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}}
+        # Copies that lie above the numbers they are given, in a host whose own standard streams may be closed.
+        copies = []
         try:
-            self.pid = os.posix_spawn(
-                sys.executable,
-                [sys.executable, *options, _PACKAGE_PARENT, str(CHANNEL_DESCRIPTOR), str(os.getpid())],
-                {**_ONE_HEAP, **{name: os.environ[name] for name in _PASSED_ON if name in os.environ}},
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, source, CHANNEL_DESCRIPTOR),
-                    *((os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)),
-                ],
-                setsid=True,
-                setsigmask=(),
-                setsigdef=range(1, 32),
-            )
+            with open(os.devnull, "r+b", buffering=0) as nothing:
+                for source in (nothing.fileno(), theirs.fileno()):
+                    copies.append(fcntl(source, F_DUPFD_CLOEXEC, CHANNEL_DESCRIPTOR + 1))
+            self.pid = spawn_session(sys.executable, arguments, variables, [copies[0]] * 2 + copies, range(1, 32))
         except BaseException:
             self.channel.close()
             raise
         finally:
-            if source != theirs.fileno():
-                os.close(source)
             theirs.close()
+            for copy in copies:
+                os.close(copy)
 
     def stop(self, *, wait: bool = True) -> None:
         self.channel.hang_up()

@@ -6,9 +6,10 @@ import os
 import sys
 from _signal import SIGKILL
 
-from turngate.sandbox.helper.channel import Channel, close_from
+from turngate.sandbox.helper.channel import Channel
 from turngate.sandbox.helper.meter import PARENT, all_processes
 from turngate.sandbox.helper.supervisor import Enclosure, Supervisor
+from turngate.sandbox.helper.system import close_range
 
 
 class Descendants(Enclosure):
@@ -33,7 +34,7 @@ class Descendants(Enclosure):
 
 
 def main(descriptor: int, host_pid: int) -> None:
-    close_from(descriptor + 1)
+    close_range(descriptor + 1)
     channel, lifeline = Channel.adopt(descriptor), None
     if sys.platform == "darwin":
         from turngate.sandbox.macos.supervisor import serve
@@ -44,6 +45,6 @@ def main(descriptor: int, host_pid: int) -> None:
         from turngate.sandbox.linux import kernel
 
         kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
-        lifeline = os.pidfd_open(host_pid)
+        lifeline = kernel.open_process(host_pid)
     (variables,), _ = channel.receive()
     Supervisor(channel, Descendants(), variables, lifeline).serve()

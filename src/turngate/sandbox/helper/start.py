@@ -14,7 +14,7 @@ import termios
 from _signal import SIG_DFL, SIG_IGN, SIGCHLD, SIGPIPE, SIGXFSZ, set_wakeup_fd, signal
 from fcntl import ioctl
 
-from turngate.sandbox.helper.channel import close_from
+from turngate.sandbox.helper.system import close_range, fork, spawn_session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,21 +73,19 @@ def start(
         program = _find(argv[0], variables.get("PATH", os.defpath))
         if terminal is not None:
             return _fork(streams, terminal, lambda: _launch(os.execve, program, argv, variables))
-        actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(streams)]
-        options = {"file_actions": actions, "setsid": True, "setsigdef": _PYTHON_IGNORES}
-        return _launch(os.posix_spawn, program, argv, variables, **options)
+        return _launch(spawn_session, program, argv, variables, streams, _PYTHON_IGNORES)
     finally:
         os.chdir("/dev")  # Where nothing can be written, should the listener ever resolve a path from here.
 
 
-def _launch(call: Callable[..., int], program: str, argv: list[str], variables: dict[str, str], **options: Any) -> int:
+def _launch(call: Callable[..., int], program: str, argv: list[str], variables: dict[str, str], *more: object) -> int:
     try:
         try:
-            return call(program, argv, variables, **options)
+            return call(program, argv, variables, *more)
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 raise
-            return call("/bin/sh", ["sh", program, *argv[1:]], variables, **options)
+            return call("/bin/sh", ["sh", program, *argv[1:]], variables, *more)
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise NotStarted(None, "an argument or variable is too long; pass the text as stdin instead") from None
@@ -107,7 +105,7 @@ def _find(name: str, search_path: str) -> str:
 def _fork(streams: Sequence[int], terminal: int | None, become: Callable[[], object]) -> int:
     """Several times the cost of a spawn, so only for what a spawn cannot do."""
     ready, hold = os.pipe()
-    pid = os.fork() or _in_child(streams, terminal, become)
+    pid = fork() or _in_child(streams, terminal, become)
     os.close(hold)
     os.read(ready, 1)  # Until it has a group of its own, a signal for it would go astray.
     os.close(ready)
@@ -126,7 +124,7 @@ def _in_child(streams: Sequence[int], terminal: int | None, become: Callable[[],
         for target, source in enumerate(streams):
             os.dup2(source, target)
         # The helper's descriptors reach past the sandbox, and a path through /proc/self/fd could name them.
-        close_from(3)
+        close_range(3)
         become()
         status = 0
     except SystemExit as exit:

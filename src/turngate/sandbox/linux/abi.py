@@ -8,7 +8,7 @@ _SHARED = (
     "pidfd_send_signal=424 io_uring_setup=425 io_uring_enter=426 io_uring_register=427 open_tree=428 "
     "move_mount=429 fsopen=430 fsconfig=431 fsmount=432 fspick=433 openat2=437 pidfd_getfd=438 faccessat2=439 "
     "mount_setattr=442 landlock_create_ruleset=444 landlock_add_rule=445 landlock_restrict_self=446 fchmodat2=452 "
-    "setxattrat=463 removexattrat=466 open_tree_attr=467 file_setattr=469 "
+    "pidfd_open=434 close_range=436 setxattrat=463 removexattrat=466 open_tree_attr=467 file_setattr=469 "
 )
 _X86_64 = (
     "open=2 stat=4 lstat=6 ioctl=16 access=21 shmget=29 shmat=30 shmctl=31 socket=41 connect=42 sendto=44 "
@@ -50,4 +50,4 @@ ARCHITECTURES = {"x86_64": (0xC000003E, _table(_X86_64)), "aarch64": (0xC00000B7
 
 # A 32-bit interpreter on a 64-bit kernel would use other tables than the machine's name suggests.
 MACHINE = os.uname().machine + ("" if sys.maxsize > 1 << 32 else " (32-bit)")
-AUDIT_ARCH, CALLS = ARCHITECTURES.get(MACHINE, (0, {}))
+AUDIT_ARCH, CALLS = ARCHITECTURES.get(MACHINE, (0, _table("")))

@@ -149,7 +149,7 @@ class Caller:
         return open_paths(self.pid)
 
     def take_descriptor(self, descriptor: int) -> int:
-        process = os.pidfd_open(int(self.status("Tgid")))
+        process = kernel.open_process(int(self.status("Tgid")))
         try:
             return kernel.call("pidfd_getfd", process, descriptor & 0x7FFFFFFF, 0)
         finally:

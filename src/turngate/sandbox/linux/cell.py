@@ -40,7 +40,7 @@ class Cell(Enclosure):
         signal(SIGINT, SIG_DFL)  # PID 1 gets only the signals that it has a handler for.
         self.plan = plan
         self.variables: dict[str, str] = plan["variables"]
-        self.for_host = [os.pidfd_open(os.getpid())]
+        self.for_host = [kernel.open_process(os.getpid())]
         self.proxy_port: int | None = None
         self.marks = Marks(f"{session}/memory/marks")
         self.witness = Witness()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import select
-from _signal import SIGKILL, pidfd_send_signal
+from _signal import SIGKILL
 from _thread import allocate_lock
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from turngate.policy.paths import is_within
 from turngate.sandbox.cells import Cell, Pool
 from turngate.sandbox.helper.channel import Channel
 from turngate.sandbox.interface import Report
-from turngate.sandbox.linux import mounts
+from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.keeper_link import KeeperLink
 from turngate.sandbox.linux.layout import lay_out
 from turngate.sandbox.survey import Survey
@@ -73,7 +73,7 @@ class LinuxCell(Cell):
 
     def kill(self) -> None:
         try:
-            pidfd_send_signal(self._descriptors[0], SIGKILL)
+            kernel.call("pidfd_send_signal", self._descriptors[0], SIGKILL, None, 0)
         except ProcessLookupError:
             pass
 

@@ -10,7 +10,8 @@ from _signal import SIGKILL
 
 from turngate.sandbox import scratch
 from turngate.sandbox.helper.channel import Channel
-from turngate.sandbox.linux import abi
+from turngate.sandbox.helper.system import close_range
+from turngate.sandbox.linux import abi, kernel
 from turngate.sandbox.linux.cell import Cell, run_cell
 from turngate.sandbox.linux.lacks import Lacks, failure
 
@@ -53,8 +54,8 @@ class Keeper:
         self.after_cell(pid)
 
     def become_cell(self, channel: int, build: Callable[[], Cell]) -> None:
-        os.closerange(3, channel)
-        os.closerange(channel + 1, 0x7FFFFFFF)
+        close_range(3, channel - 1)
+        close_range(channel + 1)
         run_cell(Channel.adopt(channel), build)
 
 
@@ -68,7 +69,7 @@ def in_child(work: Callable[[], None]) -> int:
 
 
 def _open_session(session: str, with_namespaces: bool) -> Keeper:
-    if not abi.CALLS:
+    if not abi.AUDIT_ARCH:
         raise Lacks("architecture", abi.MACHINE)
     if with_namespaces:
         from turngate.sandbox.linux.namespace_keeper import NamespaceKeeper
@@ -101,7 +102,7 @@ def _serve(channel: Channel, host: int, keeper: Keeper) -> None:
 
 
 def main(descriptor: int, host_pid: int) -> None:
-    os.closerange(descriptor + 1, 0x7FFFFFFF)
+    close_range(descriptor + 1)
     os.chdir("/")
     channel = Channel.adopt(descriptor)
     __import__("turngate.sandbox.linux.namespace_keeper")  # While the host is still busy with its own imports.
@@ -109,7 +110,7 @@ def main(descriptor: int, host_pid: int) -> None:
         # The host's inotify descriptor comes along and stays, as whoever closes it last waits for the kernel.
         (session, with_namespaces), _ = channel.receive()
         keeper = _open_session(session, with_namespaces)
-        host = os.pidfd_open(host_pid)
+        host = kernel.open_process(host_pid)
     except (OSError, Lacks) as error:
         channel.send(failure(error))
         return

@@ -50,6 +50,11 @@ def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
 
 
+def open_process(pid: int) -> int:
+    """`os.pidfd_open`, which not every build of Python has."""
+    return call("pidfd_open", pid, 0)
+
+
 def fork_into(namespaces: int) -> int:
     """`fork`, with the child in new namespaces. Only for a process that has one thread."""
     keeping_the_interpreter_lock = ctypes.PyDLL(None, use_errno=True)

@@ -52,7 +52,7 @@ class NamespaceKeeper(Keeper):
 
         try:
             pid = kernel.fork_into(namespaces) or in_child(build)
-            self.cells[os.pidfd_open(pid)] = pid
+            self.cells[kernel.open_process(pid)] = pid
             self._mount_spaces[pid] = os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
             if new_network:
                 self._network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)

@@ -158,7 +158,7 @@ def sender(message: bytes, flags: int) -> Act:
 
 def may_take_descriptors() -> bool:
     """Docker's filter refuses it."""
-    process = os.pidfd_open(os.getpid())
+    process = kernel.open_process(os.getpid())
     try:
         os.close(kernel.call("pidfd_getfd", process, process, 0))
     except OSError:

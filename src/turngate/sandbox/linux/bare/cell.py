@@ -30,7 +30,7 @@ class BareCell(Cell, Descendants):
         super().__init__(plan, session)
         kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
         # If the keeper dies, this process has to end the command: no namespace goes down with it.
-        self.lifeline = os.pidfd_open(os.getppid())
+        self.lifeline = kernel.open_process(os.getppid())
         # In a container, root's workspace is often another user's. The listener writes only what the policy allows.
         self.listener_capabilities = (_CAP_DAC_OVERRIDE, _CAP_FOWNER)
         lookup_port = self.listen_for_the_host(("127.0.0.1", 0))

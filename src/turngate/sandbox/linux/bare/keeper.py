@@ -34,7 +34,7 @@ class BareKeeper(Keeper):
 
     def build_cell(self, plan: dict[str, Any], channel: int) -> int:
         pid = os.fork() or in_child(lambda: self.become_cell(channel, lambda: BareCell(plan, self.session)))
-        self.cells[os.pidfd_open(pid)] = pid
+        self.cells[kernel.open_process(pid)] = pid
         return pid
 
     def after_cell(self, pid: int) -> None:
