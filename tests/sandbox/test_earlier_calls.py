@@ -1,6 +1,7 @@
 """Nothing that one command may do loosens a guard for the next."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.sandbox.tools import python, ran_quietly
 from tests.support import Recorder, bare, git, remove_tree
+from turngate import Entry, Profile
 
 EXCHANGE = "import ctypes; exit(ctypes.CDLL(None).renameat2(-100, b'{}', -100, b'{}', 2))"
 BURY = """
@@ -120,3 +122,17 @@ def test_a_workspace_in_shared_memory_has_the_same_guards(open_session):
         assert (workspace / ".git/config").read_text() == "CANARY"
     finally:
         remove_tree(workspace)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a listener")
+def test_the_listener_moves_nothing_to_another_mount_that_could_be_swapped_for_a_folder(open_session, secret):
+    session = open_session(deny=["**/.env"])
+    if ran_quietly(session.shell("touch f; echo ${TMPDIR:-/tmp}")) == "/tmp\n":  # So it has mounts.
+        assert "cross-device" in session.shell(python("import os; os.rename('f', '/tmp/moved')")).stderr
+    ran_quietly(session.shell('mv f "${TMPDIR:-/tmp}/moved" && mv "${TMPDIR:-/tmp}/moved" app'))
+
+
+def test_a_file_that_the_profile_names_as_writable_can_be_replaced(open_session, workspace):
+    (workspace / "f").touch()
+    entries = (Entry(":root", "read"), Entry(":workspace_roots", "write"), Entry(f"{workspace}/f", "write"))
+    ran_quietly(open_session(permissions=Profile("p", entries=entries)).shell("echo x > g && mv g f && rm f"))

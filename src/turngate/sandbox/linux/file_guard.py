@@ -103,6 +103,14 @@ class FileGuard:
             self._notes.add(operations.FIFO, path)
             raise OSError(errno.EACCES, "a FIFO of the host")
 
+    def may_carry_a_match(self, path: str) -> bool:
+        """Whether moving this to another mount could take a file that a pattern denies out from under its mask."""
+        if not (self.has_mounts and self.table.globs):
+            return False
+        # Where a command renames by itself, what is a file now can be a folder by the time that it is moved.
+        in_reach = any(is_within(path, top) for top, _, _ in self.table.globs)
+        return is_tree(path) or (in_reach and self.mounted.access(parent(path)) == mounts.WRITABLE)
+
     def mark_own_fifo(self, status: os.stat_result) -> None:
         self._marks.add("fifo", inode(status))
 

@@ -11,7 +11,7 @@ from turngate.policy import operations
 from turngate.policy.access import DENY, GIT, HIDDEN, PRIVATE, WRITE
 from turngate.policy.paths import is_within, parent
 from turngate.sandbox.linux import kernel, mounts
-from turngate.sandbox.linux.delegate import Delegate
+from turngate.sandbox.linux.delegate import Delegate, Opened
 from turngate.sandbox.linux.entries import (
     RENAME_EXCHANGE,
     RENAME_NOREPLACE,
@@ -80,7 +80,7 @@ class NameCalls:
     def _open_by_kind(self, folder: int, raw: bytes, flags: int, mode: int) -> int | None:
         path = self._caller.resolve(folder, raw, follow=not flags & os.O_NOFOLLOW)
         if not path.startswith("/"):
-            return self.open_nameless(path, flags)
+            return self._open_nameless(path, flags)
         if status := status_of(path):
             if stat.S_ISDIR(status.st_mode):
                 raise OSError(errno.EISDIR, "it is a folder")
@@ -92,9 +92,17 @@ class NameCalls:
             os.stat(path)
         return self._open_to_write(_kind_of_open(flags), path, flags, mode)
 
-    def open_nameless(self, path: str, flags: int) -> int | None:
-        """A pipe or a deleted file, by way of /proc. The mount that it was opened on decides."""
-        return None
+    def _open_nameless(self, path: str, flags: int) -> int | None:
+        """Landlock lets a pipe be opened again by way of /proc, but not a deleted file that the listener made."""
+        try:
+            own = self._caller.open_nameless(path)
+        except OSError:
+            return None
+        with Opened(own):
+            link = f"/proc/self/fd/{own}"
+            if not (os.path.isfile(link) and self._guard.table.access(os.readlink(link)) == WRITE):
+                return None
+            return self._hand_over(os.open(link, flags & (os.O_ACCMODE | os.O_APPEND | os.O_TRUNC)), flags)
 
     def open_to_read(self, folder: int, raw: bytes, flags: int) -> int | None:
         if not os.access(self._caller.whole(folder, raw), os.R_OK):
@@ -202,7 +210,8 @@ class NameCalls:
         if verdicts[0] == REFUSED:
             # The kernel would say "another file system", and `mv` would make a copy that is in the retry's way.
             raise OSError(errno.EROFS, "the policy refuses it")
-        if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts, moves_tree=tree)):
+        leaving = (source, target) if flags & RENAME_EXCHANGE else (source,)
+        if REFUSED in verdicts or not (ends := self._on_the_host(source, target, *verdicts, leaving=leaving)):
             return None
         self._unmount_if_granted(source)
         self._delegate.rename(*ends, flags)
@@ -223,7 +232,7 @@ class NameCalls:
                 del mounted[inner]
 
     def _on_the_host(
-        self, source: str, target: str, *verdicts: str, moves_tree: bool = False
+        self, source: str, target: str, *verdicts: str, leaving: tuple[str, ...] = ()
     ) -> tuple[str, str] | None:
         """Both ends as the listener reaches them, if it has to act. The kernel joins no two mounts."""
         table, mounted = self._guard.table, self._guard.mounted
@@ -232,9 +241,7 @@ class NameCalls:
         # What a command can swap at will must not be moved in among a git folder's own files.
         strict = [not table.can_place_tree(end) for end in (source, target)]
         in_git = [table.rules.get(table.rule_for(end) or "") == GIT for end in (source, target)]
-        if (any(strict) and not (all(strict) and all(in_git))) or (
-            self._guard.has_mounts and table.globs and moves_tree
-        ):
+        if (any(strict) and not (all(strict) and all(in_git))) or any(map(self._guard.may_carry_a_match, leaving)):
             raise OSError(errno.EXDEV, "programs copy instead")
         old, new = (self._host_path(end) for end in (source, target))
         return (old, new) if old and new else None

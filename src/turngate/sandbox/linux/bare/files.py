@@ -11,8 +11,8 @@ from turngate.policy.paths import is_within, parent
 from turngate.sandbox.helper.start import terminal_path
 from turngate.sandbox.linux import kernel
 from turngate.sandbox.linux.bare.shared_folders import SharedFolderTable
-from turngate.sandbox.linux.caller import NAMELESS, Caller
-from turngate.sandbox.linux.delegate import Delegate, Opened
+from turngate.sandbox.linux.caller import Caller
+from turngate.sandbox.linux.delegate import Delegate
 from turngate.sandbox.linux.file_guard import FileGuard
 from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.name_calls import NameCalls
@@ -70,16 +70,6 @@ class BareNameCalls(NameCalls):
         opened = kernel.open_beneath(self._root, path, flags & os.O_DIRECTORY | os.O_NONBLOCK | os.O_NOCTTY)
         os.set_blocking(opened, not flags & os.O_NONBLOCK)
         return self._hand_over(opened, flags)
-
-    def open_nameless(self, path: str, flags: int) -> int | None:
-        """Landlock lets a pipe be opened again, but no deleted file, such as one that collects a test's output."""
-        if not os.path.isfile(path.removeprefix(NAMELESS)):
-            return None
-        with Opened(self._caller.open_nameless(path)) as own:
-            link = f"/proc/self/fd/{own}"
-            if not (os.path.isfile(link) and self._guard.table.can_write(os.readlink(link))):
-                return None
-            return self._hand_over(os.open(link, flags & (os.O_ACCMODE | os.O_APPEND | os.O_TRUNC)), flags)
 
     def open_special(self, path: str, status: os.stat_result, flags: int) -> int | None:
         if path in ("/dev/ptmx", "/dev/pts/ptmx"):
