@@ -57,11 +57,12 @@ class LinuxBackend:
                 return self._spawn_published(confinement, command, streams, survey, keeper)
             except Lacking as lack:
                 self._do_without(lack, keeper)
-            except SandboxError:
+            except SandboxError as error:
                 tries_left -= 1
                 # Else the disk changed under the build, or another thread found out what this machine lacks.
                 if not (tries_left and (survey.is_stale() or keeper is not self._keeper)):
-                    raise
+                    is_nested = not self._has_built and features.is_filtered()
+                    raise (SandboxError(f"{error}; {features.WAY_AROUND}") if is_nested else error) from None
 
     def close(self, *, wait: bool) -> None:
         self._surveys.close()

@@ -3,18 +3,19 @@
 import os
 
 from turngate.errors import SandboxError
-from turngate.sandbox.linux import landlock
+from turngate.sandbox.linux import kernel, landlock
 
 INSIDE_VARIABLE = "TURNGATE_SANDBOX"
+_PR_GET_SECCOMP = 21
 _APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
-_WAY_AROUND = "if something else confines this process, choose the `external-sandbox` mode"
+WAY_AROUND = "if something else confines this process, choose the `external-sandbox` mode"
 
 _REFUSALS = {
-    "architecture": f"turngate has no sandbox for the architecture {{}}; {_WAY_AROUND}",
-    "listener": f"{{}}, as when turngate runs inside turngate; {_WAY_AROUND}",
-    "seccomp": f"this kernel offers no seccomp listener ({{}}), which needs Linux 5.15; {_WAY_AROUND}",
+    "architecture": f"turngate has no sandbox for the architecture {{}}; {WAY_AROUND}",
+    "listener": f"{{}}, as when turngate runs inside turngate; {WAY_AROUND}",
+    "seccomp": f"this kernel offers no seccomp listener ({{}}), which needs Linux 5.15; {WAY_AROUND}",
     "landlock": "this machine allows neither user namespaces nor Landlock ({}). Allow either: {step}; or add "
-    f"`landlock` to the kernel's `lsm=` list. Or, {_WAY_AROUND}",
+    f"`landlock` to the kernel's `lsm=` list. Or, {WAY_AROUND}",
     "ptrace": "this machine allows no user namespaces, and without them turngate must read its commands' memory, "
     "but {}. Either {step}; or run `sysctl kernel.yama.ptrace_scope=1`",
 }
@@ -49,6 +50,11 @@ def shortfalls() -> list[tuple[str, str]]:
             lack = f"an overlay on {feature.partition(':')[2]} ({cause}): tools start with an empty cache of their own"
             found.append((lack, "set XDG_STATE_HOME to a folder on ext4, xfs, btrfs or tmpfs, such as a volume"))
     return found
+
+
+def is_filtered() -> bool:
+    """Whether this process has a seccomp filter, as it has in a container or another sandbox."""
+    return bool(kernel.libc.prctl(_PR_GET_SECCOMP, 0, 0, 0, 0))
 
 
 def in_container() -> bool:
