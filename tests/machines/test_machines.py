@@ -64,3 +64,17 @@ def test_call_numbers_are_those_of_the_kernels_headers(architecture):
     assert theirs.pop("audit") == audit
     # Calls that are newer than these headers have one number everywhere.
     assert {name: number for name, number in calls.items() if number < 424 or name in theirs} == theirs
+
+
+def test_under_another_listener_nothing_runs_and_the_reason_is_named(workspace):
+    code = """
+import ctypes, struct, subprocess, sys
+from turngate.sandbox.linux import kernel
+allow_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+kernel.call("seccomp", 1, 8, struct.pack("HP", 1, ctypes.addressof(allow_all)))
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
+    done = on("this-kernel", sys.executable, "-c", code, *TURNGATE, "run", "--", "touch", "made", cwd=workspace)
+    assert (done.returncode, "one seccomp listener" in done.stderr) == (125, True)
+    assert not (workspace / "made").exists()
