@@ -286,3 +286,10 @@ def test_nothing_is_left_in_the_workspace_even_for_a_moment(session, workspace):
     before = workspace.stat().st_mtime_ns
     assert ran_quietly(session.shell("ls -A")) == ""
     assert workspace.stat().st_mtime_ns == before
+
+
+def test_what_is_replaced_beside_a_denied_file_can_be_read_at_once(open_session, workspace):
+    fill(workspace)
+    (workspace / ".env").write_text("CANARY")
+    script = "echo one > new && mv new f && rmdir d && mkdir d && echo two > d/f && cat f d/f && ls d"
+    assert ran_quietly(open_session(deny=["**/.env"]).shell(script)) == "one\ntwo\nf\n"

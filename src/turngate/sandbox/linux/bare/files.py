@@ -13,6 +13,7 @@ from turngate.sandbox.linux import kernel
 from turngate.sandbox.linux.bare.shared_folders import SharedFolderTable
 from turngate.sandbox.linux.caller import Caller
 from turngate.sandbox.linux.delegate import Delegate
+from turngate.sandbox.linux.entries import status_of
 from turngate.sandbox.linux.file_guard import FileGuard
 from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.name_calls import NameCalls
@@ -42,6 +43,7 @@ class BareNameCalls(NameCalls):
         super().__init__(witness, guard, delegate, sees_reads=True)
         self._marks = marks
         self._readable = AccessTable(dict.fromkeys(readable, READ))
+        self._covered_files = {path: _identity(path) for path in readable}
         self._usual = tuple(os.fsencode(f"{folder}/") for folder in _USUAL_FOLDERS if folder in readable)
         self._root = os.open("/", os.O_PATH)
 
@@ -65,11 +67,16 @@ class BareNameCalls(NameCalls):
         if self._guard.table.access(path) in (HIDDEN, DENY) and path != "/dev":
             self._guard.judge_read(path)
             raise OSError(errno.EACCES, "it is hidden")
-        if self._readable.access(path) == READ:
+        if self._is_covered(path):
             return None
         opened = kernel.open_beneath(self._root, path, flags & os.O_DIRECTORY | os.O_NONBLOCK | os.O_NOCTTY)
         os.set_blocking(opened, not flags & os.O_NONBLOCK)
         return self._hand_over(opened, flags)
+
+    def _is_covered(self, path: str) -> bool:
+        """Landlock's rule is on a file, and does not pass to another that takes its name."""
+        rule = self._readable.rule_for(path)
+        return rule is not None and _identity(rule) == self._covered_files[rule]
 
     def open_special(self, path: str, status: os.stat_result, flags: int) -> int | None:
         if path in ("/dev/ptmx", "/dev/pts/ptmx"):
@@ -107,6 +114,10 @@ class BareNameCalls(NameCalls):
             return os.readlink(f"/proc/self/fd/{found}"), os.fstat(found)
         finally:
             os.close(found)
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    return (status.st_dev, status.st_ino) if (status := status_of(path)) else None
 
 
 def _birth(terminal: os.stat_result) -> str:
