@@ -86,7 +86,7 @@ ON_A_FILE = {
     "chmod, deleted": through_a_descriptor(lambda fd: os.chmod(f"/proc/self/fd/{fd}", 0o600)),
     "reopen": through_a_descriptor(append, deleted=False),
     "reopen, deleted": through_a_descriptor(append),
-    "reopen, in memory": lambda _: append(os.memfd_create("memory")),
+    "reopen, in memory": lambda _: append(ctypes.CDLL(None).memfd_create(b"memory", 0)),
 }
 
 

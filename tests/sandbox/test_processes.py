@@ -155,3 +155,20 @@ def test_a_command_on_a_terminal_controls_it(open_session, workspace, sandbox):
     execution = open_session(sandbox=sandbox).start_command(Command(argv, str(workspace), terminal=Terminal(10, 20)))
     execution.wait()
     assert execution.take_output()[:2] == (0, b"10 20\r\nby name\r\nstream\r\n")
+
+
+def test_a_signal_handler_can_end_a_command_while_another_signals_it(session, workspace, monkeypatch):
+    from turngate import Command
+
+    execution = session.start_command(Command(["sleep", "60"], str(workspace)))
+    send = execution.process.channel.send
+
+    def interrupted(message):
+        monkeypatch.setattr(execution.process.channel, "send", send)
+        execution.terminate()
+        send(message)
+
+    monkeypatch.setattr(execution.process.channel, "send", interrupted)
+    execution.send_signal(1)
+    execution.wait()
+    assert execution.exit_code == 137

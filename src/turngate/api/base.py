@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from turngate.api.awaiting import resolve_in_own_loop
-from turngate.api.signatures import ApprovalOption
-from turngate.errors import ConfigError
+from turngate.api.signatures import ApprovalOption, TurnOptions
+from turngate.errors import ConfigError, choose_from
 from turngate.gate.call import Approver
 from turngate.gate.direct import start_direct
 from turngate.gate.events import Listener
@@ -219,4 +219,6 @@ class BaseSession:
     def _start_turn(
         self, turn_id: str | None = None, transcript: Sequence[Any] | None = None, **overrides: Any
     ) -> Turn:
+        if unknown := overrides.keys() - TurnOptions.__annotations__:
+            raise ConfigError(choose_from("option", min(unknown), list(TurnOptions.__annotations__)))
         return self._gate.start_turn(self._gate.setting.choices(**overrides), turn_id, transcript)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-from _thread import allocate_lock
+from _thread import RLock, allocate_lock
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -35,7 +35,7 @@ class Cell:
         self.reusable = True
         self.on_release: Callable[[], None] | None = None
         self._running = False
-        self._sending = allocate_lock()
+        self._sending = RLock()  # A signal handler may send while the one that it interrupted is sending.
 
     def run(self, command: Command, streams: Sequence[int], **more: object) -> None:
         request = {
