@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from tests.config.files import hooks_json, write
+from tests.support import eventually
 from turngate import Decision, Session
 from turngate.tools.builtin import built_in_tools
 
@@ -139,4 +140,16 @@ def test_a_callable_that_hangs_blocks_the_call_and_is_named(workspace, kind):
         result = session.shell("touch a")
     released.set()
     assert (result.status, result.reason) == ("forbidden", f"PreToolUse hook `{kind}` failed: it timed out after 0.1 s")
+    assert not (workspace / "a").exists()
+
+
+@pytest.mark.parametrize("event", ["PreToolUse", "PermissionRequest"])
+def test_a_cancel_does_not_wait_for_a_hook(workspace, outside, event):
+    hooks = write(outside / "hooks.json", hooks_json("touch up; sleep 600", event=event, timeout=30))
+    with Session(workspace, hooks=hooks, approval="untrusted") as session:
+        heard = []
+        session.subscribe(heard.append)
+        threading.Thread(target=lambda: eventually((workspace / "up").exists) and session.cancel("c")).start()
+        assert session.call("shell", {"command": "touch a"}, "c").status == "cancelled"
+    assert [each.message for each in heard if hasattr(each, "message")] == ["was ended, as the call was cancelled"]
     assert not (workspace / "a").exists()

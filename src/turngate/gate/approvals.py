@@ -41,6 +41,8 @@ def _ask_hooks(call: Call, request: ApprovalRequest) -> Approval | None:
     if call.hook_call is None:
         return None
     verdict = call.gate.hooks_for(call).permission_request(call.hook_call, request.to_dict())
+    if call.cancelled:
+        return call.cancelling(request)
     if verdict.behavior == "deny":
         return Approval(request.approval_id, "hook", Decision.DECLINE, verdict.message or "a hook refused it")
     if verdict.behavior == "allow" and _plain_yes(request).accepts:

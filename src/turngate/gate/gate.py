@@ -115,7 +115,10 @@ class Gate:
             if call:
                 call.emit(HookRan(call.call_id, *run))
 
-        return Hooks(self.settings.hooks, self._hook_callables, announce, call.resolve if call else self.resolve)
+        resolve = call.resolve if call else self.resolve
+        return Hooks(
+            self.settings.hooks, self._hook_callables, announce, resolve, lambda: bool(call and call.cancelled)
+        )
 
     def guardian_for(self, call: Call | None) -> Guardian:
         from turngate.gate.guardian.review import Guardian
