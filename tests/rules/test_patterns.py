@@ -23,10 +23,12 @@ def test_the_check_tells_the_two_forms_apart():
 
 
 def test_every_possessive_group_is_atomic():
+    modules = [module.name for module in pkgutil.iter_modules(turngate.rules.__path__, "turngate.rules.")]
+    modules += ["turngate.config.document", "turngate.gate.audit.secret_text", "turngate.tools.patch.from_shell"]
     patterns = [
         each
-        for module in pkgutil.iter_modules(turngate.rules.__path__, "turngate.rules.")
-        for value in vars(importlib.import_module(module.name)).values()
+        for module in modules
+        for value in vars(importlib.import_module(module)).values()
         for each in (value if isinstance(value, list) else [value])
         if isinstance(each, re.Pattern)
     ]

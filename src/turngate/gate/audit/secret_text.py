@@ -7,12 +7,12 @@ from turngate.policy.environment import looks_secret
 
 # From the script's start, so that the heredoc is a real one and not a part of a string or a comment.
 _HEREDOC = (
-    r"""(?:[^'"#\\`<$(]|'[^']*+'|"[^"\\`$]*+(?:\$(?:\w|\{\w++\})[^"\\`$]*+)*+"|\$(?:\w|\{\w++\})|\((?!\()"""
-    r"""|(?<!\S)#[^\n]*+\n)*+<<-? ?(['"]?)(\w++)\1((?:[^\n'"\\`<(]|'[^'\n]*+'|"[^"\\`(\n]*+")*+)\n"""
+    r"""(?>[^'"#\\`<$(]|'[^']*+'|"[^"\\`$]*+(?>\$(?:\w|\{\w++\})[^"\\`$]*+)*+"|\$(?:\w|\{\w++\})|\((?!\()"""
+    r"""|(?<!\S)#[^\n]*+\n)*+<<-? ?(['"]?)(\w++)\1((?>[^\n'"\\`<(]|'[^'\n]*+'|"[^"\\`(\n]*+")*+)\n"""
 )
 # The last command of the heredoc's line, if all that it does with the text is to store or print it.
 _STORES_ITS_INPUT = r"(?:^|[\n;&])[ \t]*+(?:cat|tee)[ \t][^\n;&|(#]*+\Z"
-_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]*+-----(?:[A-Za-z\d+/=\r\n]|\\n| (?=[\w+/=]{16}|\S* -----))*+"
+_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]*+-----(?>[A-Za-z\d+/=\r\n]|\\n| (?=[\w+/=]{16}|\S* -----))*+"
 _URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
 _HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )(?:[^\"'\n;&|`$<>]|; (?=\w+=))+"
 _LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"';&|`]+"
@@ -22,7 +22,7 @@ _TOKEN_STARTS = (
 )
 _TOKEN = rf"(?<![\w-])(?:{'|'.join(_TOKEN_STARTS)})(?=[\w.-]{{0,64}}[A-Z\d])[\w.-]{{16,}}"
 _NAMED = r"(?<![\w-])([\w-]++)(?:\\?[\"']? ?[=:] ?| ++)"
-_VALUE = r"""(?:\\?"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|])++"""
+_VALUE = r"""(?>\\?"(?>[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|])++"""
 # What follows one of these plain words is a secret, as in `aws configure set aws_secret_access_key VALUE`.
 _SETTING_ENDS = ("_key", "_token", "_secret", "_password", "authtoken")
 

@@ -13,12 +13,12 @@ from turngate.rules.judge import judge
 from turngate.tools.patch.action import PatchAction
 from turngate.tools.patch.tool import ApplyPatchTool, patch_text, working_folder
 
-_LITERAL_WORD = r"""(?:'[^']*+'|"[^"$`\\]*+"|\\.|[^\s'"$`\\;&|<>()*?\[{#])++"""
+_LITERAL_WORD = r"""(?>'[^']*+'|"[^"$`\\]*+"|\\.|[^\s'"$`\\;&|<>()*?\[{#])++"""
 _CALL = re.compile(rf"\s*+(?:cd[ \t]++(?P<folder>(?!-){_LITERAL_WORD})[ \t]*+&&\s*+)?apply_patch(?=[ \t<])[ \t]*+")
 _HEREDOC = re.compile(
     r"""<<(?P<tabs>-?)[ \t]*+(?:(?P<quote>['"])|\\)?(?P<end>[\w.-]++)(?(quote)(?P=quote))[ \t]*+\r?\n"""
 )
-_ARGUMENT = re.compile(r"""(?:'[^']*+'|\\'|"'")++\s*+""")
+_ARGUMENT = re.compile(r"""(?>'[^']*+'|\\'|"'")++\s*+""")
 _SHELLS = ("bash", "sh", "zsh", "dash")
 
 
