@@ -127,6 +127,7 @@ def test_a_linked_worktree(open_session, repository, base):
         "ln .git/config .git/x && echo x >> .git/x",
         "mkdir -p .git/objects/m/hooks && mv .git/objects/m .git/modules",
         "ln -s ../elsewhere .git/modules",
+        "ln -sf ../config .git/logs/HEAD",
         "echo x > custom-hooks/pre-commit",
         "echo x >> shared.config",
     ],

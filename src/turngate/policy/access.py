@@ -19,7 +19,9 @@ WRITABLE = (WRITE, CACHE, PRIVATE)
 READABLE = (READ, GIT, *WRITABLE)
 
 GIT_DATA_FOLDERS = ("objects", "refs", "logs", "lfs")
-_GIT_CODE_NAMES = frozenset(("hooks", "config", "config.worktree", "commondir", "gitdir"))
+# These take too many files for the listener to write. The others must get no symlink: git appends to a log in place.
+GIT_BULK_FOLDERS = ("objects", "lfs")
+GIT_CODE_NAMES = frozenset(("hooks", "config", "config.worktree", "commondir", "gitdir"))
 
 # What programs create beside a file in order to change it safely. The list is closed, because an open one
 # would let a grant of ~/.bash reach ~/.bashrc.
@@ -76,7 +78,7 @@ class AccessTable:
         """Whether a folder or symlink may be moved to or from `path`, which carries every name below it along."""
         rule = self.rule_for(path)
         if rule is not None and self.rules[rule] == GIT:
-            return path[len(rule) + 1 :].partition("/")[0] in GIT_DATA_FOLDERS
+            return path[len(rule) + 1 :].partition("/")[0] in GIT_BULK_FOLDERS
         return not any(access not in WRITABLE and is_within(rule, path) for rule, access in self.rules.items())
 
 
@@ -87,7 +89,7 @@ def git_code_path(path: str, git_folder: str) -> str | None:
     if names[0] in GIT_DATA_FOLDERS:
         return None
     for depth, name in enumerate(names):
-        if (stem := name.lower().removesuffix(".lock")) in _GIT_CODE_NAMES:
+        if (stem := name.lower().removesuffix(".lock")) in GIT_CODE_NAMES:
             return "/".join((git_folder, *names[:depth], name[: len(stem)]))
     return None
 

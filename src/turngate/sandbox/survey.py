@@ -13,7 +13,7 @@ from turngate.policy.access import (
     COMPANION_SUFFIXES,
     DENY,
     GIT,
-    GIT_DATA_FOLDERS,
+    GIT_BULK_FOLDERS,
     HIDDEN,
     PRIVATE,
     READ,
@@ -132,7 +132,7 @@ class Survey(Subscriber):
         elif git.is_git_folder(path):
             rules[path] = GIT
             self.git_folders[path] = path
-            for name in GIT_DATA_FOLDERS:
+            for name in GIT_BULK_FOLDERS:
                 self._look(f"{path}/{name}")
         else:
             for name in PROTECTED_NAMES:

@@ -25,6 +25,8 @@ _OPEN_TREE_CLONE = 1
 _MOVE_MOUNT_BOTH_EMPTY_PATHS = 0x4 | 0x40
 _FSCONFIG_SET_FLAG, _FSCONFIG_SET_STRING, _FSCONFIG_CREATE = 0, 1, 6
 _SIGCHLD = 17
+_STATX, _CURRENT_FOLDER, _STATX_MOUNT_ID = CALLS.get("statx"), ctypes.c_long(AT_FDCWD), 0x1000
+_Status = ctypes.c_char * 256
 
 
 def call(name: str, *arguments: object) -> int:
@@ -48,6 +50,14 @@ def _error(name: str, arguments: tuple[object, ...]) -> OSError:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def mount_of(path: bytes) -> bytes:
+    """Equal for two paths on one mount. It is on the listener's hot path, so it takes the short way to the kernel."""
+    status = _Status()
+    if libc.syscall(_STATX, _CURRENT_FOLDER, path, 0, _STATX_MOUNT_ID, status):
+        raise _error("statx", ())
+    return status.raw[144:152]
 
 
 def open_process(pid: int) -> int:

@@ -8,7 +8,7 @@ from turngate.policy.access import (
     CACHE,
     DENY,
     GIT,
-    GIT_DATA_FOLDERS,
+    GIT_BULK_FOLDERS,
     HIDDEN,
     PRIVATE,
     READ,
@@ -42,7 +42,7 @@ def lay_out(survey: Survey, rules: Mapping[str, str], own: Mapping[str, str]) ->
     wanted = {"/": HIDDEN, **rules}
     for path, access in list(wanted.items()):
         if access == GIT:
-            wanted.update({data: WRITE for name in GIT_DATA_FOLDERS if (data := f"{path}/{name}") not in wanted})
+            wanted.update({data: WRITE for name in GIT_BULK_FOLDERS if (data := f"{path}/{name}") not in wanted})
     for path in sorted(wanted.keys() | survey.links.keys() | own.keys(), key=lambda path: path.split("/")):
         over = mounts.access(path) if mounts.rules else EMPTY
         step = (OWN, path, own[path]) if path in own else _step(path, wanted.get(path), over, survey)

@@ -24,7 +24,7 @@ from turngate.sandbox.linux.entries import (
     status_of,
 )
 from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, REFUSED, FileGuard, is_tree
-from turngate.sandbox.linux.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
+from turngate.sandbox.linux.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, mount_of
 from turngate.sandbox.linux.seccomp import WRITE_FLAGS
 from turngate.sandbox.linux.witness import Witness
 
@@ -172,7 +172,10 @@ class NameCalls:
     def link(self, old_folder: int, old: int, new_folder: int, new: int, flags: int, *_: int) -> int | None:
         caller, guard = self._caller, self._guard
         _check_flags(flags, AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)
-        if not ((raw := caller.string(old)) or flags & AT_EMPTY_PATH):
+        raw = caller.string(old)
+        if not flags and self._are_plain_on_one_mount(old_folder, raw, new_folder, caller.string(new)):
+            return None
+        if not (raw or flags & AT_EMPTY_PATH):
             raise OSError(errno.ENOENT, "the path is empty")
         source = caller.resolve(old_folder, raw, follow=bool(flags & AT_SYMLINK_FOLLOW))
         is_folder = source.startswith("/") and stat.S_ISDIR(os.lstat(source).st_mode)
@@ -194,8 +197,7 @@ class NameCalls:
     def rename(self, old_folder: int, old: int, new_folder: int, new: int, flags: int, *_: int) -> int | None:
         caller, guard = self._caller, self._guard
         raw_old, raw_new = caller.string(old), caller.string(new)
-        beside = old_folder == new_folder and raw_old.rpartition(b"/")[0] == raw_new.rpartition(b"/")[0]
-        if beside and self._is_plain(old_folder, raw_old) and self._is_plain(new_folder, raw_new):
+        if self._are_plain_on_one_mount(old_folder, raw_old, new_folder, raw_new):
             return None
         _check_flags(flags, RENAME_EXCHANGE if flags & RENAME_EXCHANGE else RENAME_NOREPLACE | _RENAME_WHITEOUT)
         source, target = caller.entry(old_folder, raw_old), caller.entry(new_folder, raw_new)
@@ -260,6 +262,14 @@ class NameCalls:
     def _is_plain(self, folder: int, raw: bytes) -> bool:
         head, slash, name = raw.rpartition(b"/")
         return self._guard.is_plain_name(head + slash if raw[:1] == b"/" else self._caller.anchor(folder) + head, name)
+
+    def _are_plain_on_one_mount(self, old_folder: int, old: bytes, new_folder: int, new: bytes) -> bool:
+        if not (self._is_plain(old_folder, old) and self._is_plain(new_folder, new)):
+            return False
+        whole = self._caller.whole
+        one, other = whole(old_folder, old).rpartition(b"/")[0], whole(new_folder, new).rpartition(b"/")[0]
+        # With a pattern, a folder's new place decides whether what is in it still matches.
+        return one == other or (not self._guard.table.globs and mount_of(one + b"/") == mount_of(other + b"/"))
 
     def _is_plain_file(self, folder: int, raw: bytes) -> bool:
         if not self._guard.has_mounts:

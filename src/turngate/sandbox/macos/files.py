@@ -5,9 +5,9 @@ import stat
 from collections.abc import Iterator
 
 from turngate.policy.access import (
-    _GIT_CODE_NAMES,
     DENY,
     GIT,
+    GIT_CODE_NAMES,
     GIT_DATA_FOLDERS,
     HIDDEN,
     PRIVATE,
@@ -66,7 +66,7 @@ def _write_rule(out: ProfileWriter, path: str, table: AccessTable) -> None:
 
 
 def _guard_git_code(out: ProfileWriter, folder: str) -> None:
-    names = "|".join(map(in_any_case, sorted(_GIT_CODE_NAMES)))
+    names = "|".join(map(in_any_case, sorted(GIT_CODE_NAMES)))
     code = out.regex(f"{inside(folder)}(.*/)?({names})({in_any_case('.lock')})?{AND_BELOW}")
     out.deny(WRITES, [all_of(code, but=(out.subpath(f"{folder}/{name}") for name in GIT_DATA_FOLDERS))])
 
