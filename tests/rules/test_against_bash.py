@@ -47,3 +47,10 @@ def test_any_text_gets_a_verdict(fragments):
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8), max_size=4))
 def test_quoted_words_come_back_as_they_were(arguments):
     assert Script(shlex.join(["aa", *arguments])).commands[0].words == ("aa", *arguments)
+
+
+def test_a_wide_character_after_a_brace_does_not_crash_the_parser():
+    for opening in ("{", "{1", "{1..", "{1..2"):
+        for character in ("é", "\uffff", "\U0010ffff"):
+            script = Script(f"aa {opening}{character}; bb")
+            assert script.commands[-1].words == ("bb",)

@@ -15,9 +15,18 @@ _COST_OF_A_PIECE = 8
 _PIPE = re.compile(rb"(?<!\|)\|(?!\|)")
 _CONTINUATION = re.compile(rb"\\[\\\n]")
 _INSIDE_A_TOKEN = re.compile(rb"[^ \t\n]\\\n[^ \t\n]")
+# The grammar's scanner hands the character after `{1..` to C's `isdigit`, which reads out of bounds beyond a byte.
+_WIDE_AFTER_A_BRACE = re.compile(rb"(\{[0-9.]*+)([\x80-\xff]+)")
+
+
+def is_parsed_as_it_is(source: bytes) -> bool:
+    """The stand-in for such a character could make two heredoc delimiters look alike."""
+    return b"<<" not in source or not _WIDE_AFTER_A_BRACE.search(source)
 
 
 def parse(source: bytes, budget: Budget) -> Node:
+    if not source.isascii():
+        source = _WIDE_AFTER_A_BRACE.sub(lambda found: found[1] + b"x" * len(found[2]), source)
     if len(source) < _ALWAYS_QUICK:
         # A parser holds state, so threads cannot share one.
         return Parser(_BASH).parse(source).root_node

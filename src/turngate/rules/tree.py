@@ -8,7 +8,7 @@ import re
 
 from tree_sitter import Node
 
-from turngate.rules.grammar import join_lines, parse
+from turngate.rules.grammar import is_parsed_as_it_is, join_lines, parse
 from turngate.rules.heredocs import mask_quoted_bodies
 from turngate.rules.rough import rough_commands
 from turngate.rules.syntax import Budget, SimpleCommand, Syntax
@@ -37,7 +37,7 @@ def read_syntax(text: str, budget: Budget) -> Syntax:
             second.read(parse(masked.to_parse, budget))
             if not second.doubted and masked.starts <= second.heredoc_starts:
                 reader = second
-    if reader.doubted or not certain:
+    if reader.doubted or not (certain and is_parsed_as_it_is(source)):
         reader.syntax.understood = False
         reader.syntax.commands += rough_commands(text, budget)
     return reader.syntax
