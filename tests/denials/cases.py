@@ -5,6 +5,8 @@ script is always there. DENIAL is an operation and a pattern for its target. GRA
 granted, or is `-` if nothing can be. PROOF succeeds only if the script had its effect.
 """
 
+import os
+import pwd
 import re
 import shutil
 from pathlib import Path
@@ -40,7 +42,9 @@ class Case(NamedTuple):
 
     def missing_programs(self):
         text = f"{self.setup} {self.script}".replace("repo ", "git ")
-        return sorted({name for name in _OPTIONAL_PROGRAM.findall(text) if not shutil.which(name)})
+        missing = sorted({name for name in _OPTIONAL_PROGRAM.findall(text) if not shutil.which(name)})
+        has_account = any(account.pw_uid == os.getuid() for account in pwd.getpwall())
+        return missing + (["an account entry"] if "ssh-keygen" in text and not has_account else [])
 
 
 def read_cases(corpus):
