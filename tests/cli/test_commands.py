@@ -124,9 +124,9 @@ def test_explain_knows_of_strict_review(open_session):
 def test_clearing_the_caches(open_session, home):
     (home / ".cache").mkdir()
     with open_session() as session:
-        assert session.shell("touch ~/.cache/a").exit_code == 0
+        assert session.shell("touch ${XDG_CACHE_HOME:-~/.cache}/a").exit_code == 0
     assert turngate_cli("cache", "clear").stdout == "Cleared.\n"
-    assert open_session().shell("test -e ~/.cache/a").exit_code == 1
+    assert open_session().shell("test -e ${XDG_CACHE_HOME:-~/.cache}/a").exit_code == 1
 
 
 def test_a_module_that_the_command_leaves_in_the_workspace_is_not_imported(outside):
