@@ -57,6 +57,19 @@ while sent < 2:
     assert more > 0; sent += more
 print(struct.unpack_from("56xI60xI", headers), receiver.recv(9), receiver.recv(9))
 """,
+    "UDP, with a reply": """
+server, plain, connected = (socket(type=SOCK_DGRAM) for _ in "abc")
+server.bind(("127.0.0.1", 0)); connected.connect(server.getsockname())
+plain.sendto(b"1", server.getsockname()); connected.send(b"2"); server.sendto(b"3", server.getsockname())
+for client in (plain, connected, server):
+    message, sender = server.recvfrom(9); server.sendto(message * 2, sender)
+    reply, source = client.recvfrom(9); print(reply, source == server.getsockname())
+""",
+    "UDP over IPv6": """
+server, client = (socket(AF_INET6, SOCK_DGRAM) for _ in "ab")
+server.bind(("::1", 0)); client.connect(server.getsockname()); client.send(b"1")
+server.sendto(*server.recvfrom(9)); print(client.recv(9))
+""",
     "localhost by name": """
 server = create_server(("127.0.0.1", 0))
 create_connection(("localhost", server.getsockname()[1])).sendall(b"x"); print(server.accept()[0].recv(1))

@@ -13,6 +13,7 @@ NAMELESS = "nameless:"
 
 _DELETED = " (deleted)"
 _PAGE = 4096
+_OF_A_THREAD = os.O_EXCL
 _USUAL_PATH = 256
 _MOST_SYMLINKS = 40
 _CWD = kernel.AT_FDCWD & 0xFFFFFFFF
@@ -149,7 +150,11 @@ class Caller:
         return open_paths(self.pid)
 
     def take_descriptor(self, descriptor: int) -> int:
-        process = kernel.open_process(int(self.status("Tgid")))
+        try:
+            # A process whose first thread has ended has descriptors only by way of its others.
+            process = kernel.call("pidfd_open", self.pid, _OF_A_THREAD)
+        except OSError:  # Before Linux 6.9.
+            process = kernel.open_process(int(self.status("Tgid")))
         try:
             return kernel.call("pidfd_getfd", process, descriptor & 0x7FFFFFFF, 0)
         finally:

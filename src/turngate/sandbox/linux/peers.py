@@ -110,6 +110,9 @@ class Peers:
             self._notes.add(operations.UDP, str(endpoint))
         raise OSError(errno.ENETUNREACH, "not allowed")
 
+    def has_own_datagram_socket(self, endpoint: Endpoint) -> bool:
+        return endpoint.is_loopback and self._are_own(socket_table.listening_on(endpoint.port, IPPROTO_UDP))
+
     def check_port_is_free(self, port: int, protocol: int) -> None:
         """With SO_REUSEPORT or SO_REUSEADDR, the kernel would hand a second socket what was meant for the host's."""
         if port and (users := socket_table.listening_on(port, protocol)) and not self._are_own(users):

@@ -18,6 +18,7 @@ from _socket import (
     SOCK_DGRAM,
     SOCK_STREAM,
     SOL_SOCKET,
+    inet_pton,
     socket,
 )
 from _struct import pack
@@ -25,15 +26,15 @@ from _thread import allocate_lock, start_new_thread
 
 from turngate.policy.paths import parent
 from turngate.sandbox.linux import kernel, landlock
+from turngate.sandbox.linux.bare import datagrams
 from turngate.sandbox.linux.peers import NAME_SERVICE_PORT, Endpoint
 from turngate.sandbox.linux.socket_broker import SocketBroker, inode_of
-from turngate.sandbox.linux.socket_calls import INTERNET, family_of
+from turngate.sandbox.linux.socket_calls import INTERNET, connect_to, family_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from turngate.sandbox.linux.socket_calls import Act
 
-_SECONDS_FOR_A_LOOKUP = 2
 _LOOPBACK = b"\x7f\0\0\1"
 _MAPPED_LOOPBACK = bytes(10) + b"\xff\xff" + _LOOPBACK
 _EVERY_ADDRESS = ("0.0.0.0", "::", "::ffff:0.0.0.0")
@@ -117,8 +118,12 @@ class SharedNetworkSockets(SocketBroker):
         return 0
 
     def connect_socket(self, own: socket, address: bytes) -> int | None:
-        if self.is_kept_on_loopback(own) and own.type == SOCK_DGRAM and _is_name_service(address):
-            return 0
+        if self.is_kept_on_loopback(own) and own.type == SOCK_DGRAM and family_of(address) in INTERNET:
+            if (endpoint := Endpoint(address)).port == NAME_SERVICE_PORT:
+                return 0
+            if self.peers.has_own_datagram_socket(endpoint):
+                self._give_an_address(own, endpoint)
+                return connect_to(own.fileno(), address)
         return super().connect_socket(own, address)
 
     def pass_on(self, own: socket, address: bytes, act: Act) -> int | None:
@@ -131,19 +136,23 @@ class SharedNetworkSockets(SocketBroker):
     def send(self, own: socket, message: bytes, flags: int, to: bytes, result: int) -> int | None:
         if not self.is_kept_on_loopback(own):
             return super().send(own, message, flags, to, result)
-        if to and not _is_name_service(to):
-            # Whatever family an address claims: UDP takes AF_UNSPEC for AF_INET.
-            if family_of(to) in INTERNET:
-                self.peers.check_datagram(Endpoint(to), is_connect=False)
-            raise OSError(errno.ENETUNREACH, "no datagram leaves")
-        self._give_an_address(own)
-        start_new_thread(_look_up, (message, self.lookup_port, own.family, own.getsockname()))
+        # Whatever else an address claims to be: UDP takes AF_UNSPEC for AF_INET.
+        if (to := to or _peer_of(own)) and family_of(to) not in INTERNET:
+            raise OSError(errno.EAFNOSUPPORT, "no datagram leaves")
+        if not to or (endpoint := Endpoint(to)).port == NAME_SERVICE_PORT:
+            self._give_an_address(own)
+            start_new_thread(datagrams.look_up, (message, self.lookup_port, own.family, own.getsockname()))
+        elif self.peers.has_own_datagram_socket(endpoint):
+            self._give_an_address(own, endpoint)
+            datagrams.send_as(own, message, endpoint)
+        else:
+            self.peers.check_datagram(endpoint, is_connect=False)
         return result
 
-    def _give_an_address(self, own: socket) -> None:
+    def _give_an_address(self, own: socket, to: Endpoint | None = None) -> None:
         """With none of its own it would get all of the machine's. After a failed `connect` it still shows a port."""
         if own.getsockname()[0] in _EVERY_ADDRESS:
-            self._bind_on_loopback(own, pack("H26x", own.family))
+            self._bind_on_loopback(own, pack("H21xB4x", own.family, bool(to and to.host == "::1")))
             self.peers.note_bound(inode_of(own), None)
 
     def _bind_on_loopback(self, own: socket, address: bytes) -> int:
@@ -173,17 +182,10 @@ def _check_option(_descriptor: int, level: int, option: int, *_: int) -> None:
         raise OSError(errno.EPERM, "it could lead off loopback")
 
 
-def _is_name_service(address: bytes) -> bool:
-    return family_of(address) in INTERNET and Endpoint(address).port == NAME_SERVICE_PORT
-
-
-def _look_up(query: bytes, port: int, family: int, asker: tuple[str, int]) -> None:
-    """Whichever name server the query was meant for, the host answers it."""
-    link, back = socket(AF_INET, SOCK_DGRAM), socket(AF_INET6 if family == AF_INET6 else AF_INET, SOCK_DGRAM)
+def _peer_of(own: socket) -> bytes:
     try:
-        link.settimeout(_SECONDS_FOR_A_LOOKUP)
-        link.connect(("127.0.0.1", port))
-        link.send(query)
-        back.sendto(link.recv(4096), asker)
+        host, port, *_ = own.getpeername()
     except OSError:
-        pass
+        return b""
+    head = pack("H", own.family) + pack("!H", port)
+    return head + bytes(4 * (own.family == AF_INET6)) + inet_pton(own.family, host)
