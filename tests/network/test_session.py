@@ -163,7 +163,7 @@ def test_the_hosts_proxy_is_used_and_its_login_stays_outside(session, site, monk
 
 def test_the_proxy_cannot_be_reached_from_the_host_or_from_another_session(session, site):
     address = session(allow_hosts=["a.test"]).shell(f"{curl('a.test', site, '-o /dev/null')}; echo $http_proxy").stdout
-    through_it = curl("a.test", site, f"--proxy {address.strip()}")
+    through_it = curl("a.test", site, f"-m 2 --proxy {address.strip()}")
     assert session().shell(through_it).exit_code != 0
     assert session(sandbox="danger-full-access").shell(through_it).exit_code != 0
     assert site.connections == 1

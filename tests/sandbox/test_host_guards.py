@@ -286,3 +286,17 @@ for _ in range(1000):
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))
         assert_unreachable(session, python(code.format(listener.getsockname())), workspace, listener)
+
+
+def test_a_program_of_the_hosts_cannot_use_a_commands_proxy(open_session, workspace):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        session = open_session(allow_hosts=[f"localhost:{port}"], background="keep")
+        proxy = int(ran_quietly(session.shell("sleep 60 & echo ${http_proxy##*:}")))
+        with socket.socket() as stranger:
+            if not stranger.connect_ex(("127.0.0.1", proxy)):
+                stranger.sendall(f"TUNNEL 127.0.0.1:{port}\n".encode())
+                assert select.select([stranger, listener], [], [], 20)[0] == [stranger]
+        assert not heard(listener)
+        ran_quietly(session.shell(f"echo x > /dev/tcp/127.0.0.1/{port}"))
+        assert heard(listener)

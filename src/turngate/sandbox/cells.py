@@ -66,6 +66,9 @@ class Cell:
         self._running = not report.finished
         return report
 
+    def admits(self, proxy_port: int, client: tuple[str, int]) -> bool:
+        return True
+
     def request_report(self) -> None:
         self._tell("report")
 

@@ -111,6 +111,9 @@ class Process(Protocol):
     def read_report(self) -> Report:
         """Raises SandboxError if the sandbox was lost."""
 
+    def admits(self, proxy_port: int, client: tuple[str, int]) -> bool:
+        """Whether a connection to its proxy socket is the command's own."""
+
     def request_report(self) -> None: ...
 
     def send_signal(self, number: int) -> None:

@@ -31,6 +31,7 @@ class AttemptNetwork:
         on_question: Callable[[], None] | None,
     ) -> None:
         self._on_question = on_question
+        self._admits = process.admits
         self._questions: deque[HeldConnection] = deque()
         self._refusals: deque[Refusal] = deque(maxlen=_MOST_REFUSALS)
         self._asked: set[tuple[str, int]] = set()
@@ -82,12 +83,15 @@ class AttemptNetwork:
 
     def _accept(self, listener: socket.socket) -> bool:
         try:
-            connection = listener.accept()[0]
+            connection, client = listener.accept()
         except OSError:  # Out of descriptors, most likely. Some will come back as connections end.
             threading.Event().wait(0.01)
             return False
-        connection.setblocking(True)
-        self._gateway.serve(connection)
+        if self._admits(listener.getsockname()[1], client):
+            connection.setblocking(True)
+            self._gateway.serve(connection)
+        else:
+            connection.close()
         return True
 
     def _hold(self, held: HeldConnection) -> None:

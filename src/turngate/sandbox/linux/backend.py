@@ -17,6 +17,7 @@ from turngate.sandbox.linux import features
 from turngate.sandbox.linux.features import Lacking, lacking
 from turngate.sandbox.linux.host_cell import LinuxCell
 from turngate.sandbox.linux.keeper_link import KeeperLink, read_answer
+from turngate.sandbox.linux.marks import Marks
 from turngate.sandbox.linux.plan import Planner
 from turngate.sandbox.survey import Survey, Surveys
 
@@ -116,7 +117,8 @@ class LinuxBackend:
     ) -> Cell:
         sockets, endpoints = _routes(confinement.connect, confinement.network.allow, confinement.network.open)
         # Seeing reads slows them, so a cell that has the choice does it only for a command that names a hidden path.
-        sees_reads = not keeper.with_namespaces or (command.explain and _names_any(command.argv, survey.hidden_names))
+        names_hidden = command.explain and _names_any(command.argv, survey.hidden_names)
+        sees_reads = names_hidden or not keeper.with_namespaces
         key = (survey, confinement.workspace, confinement.network.unrestricted, sees_reads)
         cell = self._pool.run(
             key,
@@ -125,6 +127,7 @@ class LinuxBackend:
             ),
             lambda cell: cell.run(command, streams, sockets=sockets, endpoints=endpoints, ports=confinement.publish),
         )
+        cell.sees_reads = names_hidden
         if survey.stale:
             self._follow_changes()
         return cell
@@ -159,7 +162,9 @@ class LinuxBackend:
         except BaseException:
             ours.close()
             raise
-        cell.sees_reads, cell.cover, self._has_built = sees_reads, cover, True
+        cell.cover, self._has_built = cover, True
+        if cover:
+            cell.marks = Marks(f"{keeper.session_folder}/memory/marks")
         if survey.is_stale():
             cell.destroy()
             raise SandboxError("the sandbox could not be built, as the paths that it guards keep changing")

@@ -9,7 +9,8 @@ from _thread import allocate_lock
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from turngate.policy.access import READ
+from turngate.policy import operations
+from turngate.policy.access import DENY, HIDDEN, READ
 from turngate.policy.paths import is_within
 from turngate.sandbox.cells import Cell, Pool
 from turngate.sandbox.helper.channel import Channel
@@ -17,6 +18,7 @@ from turngate.sandbox.interface import Report
 from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.keeper_link import KeeperLink
 from turngate.sandbox.linux.layout import lay_out
+from turngate.sandbox.linux.marks import Marks, proxy_client
 from turngate.sandbox.survey import Survey
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ class LinuxCell(Cell):
         self.survey = self.guarded_for = survey
         self.cover: Cover | None = None
         """What Landlock lets it read, if it has no namespaces."""
+        self.marks: Marks | None = None
         _, self.proxy_socket, self.lookup_socket = (*descriptors, None, None)[:3]
         self.lock = allocate_lock()
         self.destroyed = False
@@ -44,8 +47,16 @@ class LinuxCell(Cell):
     def is_outdated(self) -> bool:
         return bool(self.cover and self.cover.is_outdated())
 
+    def admits(self, proxy_port: int, client: tuple[str, int]) -> bool:
+        return self.marks is None or self.marks.use_up("client", proxy_client(proxy_port, *client))
+
     def read_report(self) -> Report:
         report = super().read_report()
+        if report.refusals and not self.sees_reads:
+            # Tools try ~/.netrc and the like in passing. It counts if the command named it, or complains of it.
+            hidden = {path for _, path in report.refusals if self.survey.table.access(path) in (HIDDEN, DENY)}
+            kept = [(how, path) for how, path in report.refusals if how != operations.READ or path not in hidden]
+            report = report._replace(refusals=kept)
         if report.finished and self.survey.is_stale():
             self.reusable = False
             return report._replace(appeared=self.survey.names_that_appeared())
@@ -90,5 +101,7 @@ class LinuxCell(Cell):
                 gone.poll(_MILLISECONDS_TO_DIE)
             self.kill()
             self.channel.close()
+            if self.marks:
+                self.marks.close()
             for descriptor in self._descriptors:
                 os.close(descriptor)

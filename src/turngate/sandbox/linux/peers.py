@@ -10,7 +10,7 @@ from _struct import pack, unpack_from
 
 from turngate.policy import operations
 from turngate.sandbox.linux import kernel, socket_table
-from turngate.sandbox.linux.marks import Marks
+from turngate.sandbox.linux.marks import Marks, proxy_client
 from turngate.sandbox.linux.witness import Witness
 
 TYPE_CHECKING = False
@@ -50,6 +50,9 @@ class Peers:
         self._endpoints: tuple[tuple[str | None, int | None], ...] = request["endpoints"]
         self._own_ports = {self.proxy_port, NAME_SERVICE_PORT, *request["ports"]} if self.has_own_network else set()
 
+    def note_proxy_client(self, host: str, port: int) -> None:
+        self._marks.add("client", proxy_client(self.proxy_port, host, port))
+
     def note_bound(self, socket_inode: int, port: int | None) -> None:
         if not self.has_own_network:
             self._marks.add("socket", socket_inode)
@@ -84,8 +87,6 @@ class Peers:
     def needs_tunnel(self, endpoint: Endpoint) -> bool:
         """For a TCP connection. This only routes: the proxy applies the policy, as a command can ask it directly."""
         host, port = endpoint.host, endpoint.port
-        if (host, port) == ("127.0.0.1", self.proxy_port):
-            return False
         # In a container's network, the packet filter takes port 53 to a resolver, whoever listens on it.
         may_be_own = endpoint.is_loopback and (self.has_own_network or port != NAME_SERVICE_PORT)
         if may_be_own and self._are_own(socket_table.listening_on(port)):

@@ -90,7 +90,9 @@ class Planner:
             if access == WRITE and (survey.kinds.get(path) in (stat.S_IFCHR, stat.S_IFBLK) or is_among_devices(path))
         ]
         cover = Cover(survey, AccessTable(rules, survey.table.globs))
-        return self._plan(readable=cover.paths, devices=devices), cover
+        return self._plan(
+            readable=cover.paths, has_foreign_root=any(map(_is_foreign, survey.policy.roots)), devices=devices
+        ), cover
 
     def _plan(self, **particular: object) -> dict[str, Any]:
         return {
@@ -115,6 +117,10 @@ class Planner:
                     own = f"{self._slot}/own"
                     self._variables[variable] = _prepare_cache(own, path, _SETTINGS_IN_CACHES.get(variable))
         return own
+
+
+def _is_foreign(root: str) -> bool:
+    return os.path.exists(root) and os.stat(root).st_uid != os.geteuid()
 
 
 def _prepare_cache(own: str, cache: str, settings: str | None) -> str:

@@ -113,7 +113,10 @@ class SocketCalls:
         if family in INTERNET and not self.peers.is_surely_own(endpoint := Endpoint(address)):
             if own.type != SOCK_STREAM:
                 self.peers.check_datagram(endpoint, is_connect=is_connect)
+            elif is_connect and (endpoint.host, endpoint.port) == ("127.0.0.1", self.peers.proxy_port):
+                self.introduce_to_proxy(own)
             elif is_connect and self.peers.needs_tunnel(endpoint):
+                self.introduce_to_proxy(own)
                 return self.perform(own, lambda copy: _tunnel(copy, self.peers.proxy_port, str(endpoint)))
         elif path := self._socket_path(address, follow=True):
             if not self.landlock_allows(path):
@@ -122,6 +125,9 @@ class SocketCalls:
         elif family == AF_UNIX:
             self.peers.check_abstract_name(address[2:])
         return self.pass_on(own, address, act)
+
+    def introduce_to_proxy(self, own: socket) -> None:
+        """In a network of the session's own, nobody else could be connecting."""
 
     def landlock_allows(self, path: str) -> bool:
         """It lets a cell reach its own sockets. Its session's others, and granted ones, are reached for it."""

@@ -32,7 +32,7 @@ class BareCell(Cell, Descendants):
         # If the keeper dies, this process has to end the command: no namespace goes down with it.
         self.lifeline = kernel.open_process(os.getppid())
         # In a container, root's workspace is often another user's. The listener writes only what the policy allows.
-        self.listener_capabilities = (_CAP_DAC_OVERRIDE, _CAP_FOWNER)
+        self.listener_capabilities = (_CAP_DAC_OVERRIDE, _CAP_FOWNER) if plan["has_foreign_root"] else ()
         lookup_port = self.listen_for_the_host(("127.0.0.1", 0))
 
         witness, marks = self.witness, self.marks

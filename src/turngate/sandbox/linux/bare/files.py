@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 
-from turngate.policy.access import DENY, HIDDEN, READ, WRITE, AccessTable
+from turngate.policy.access import DENY, HIDDEN, PRIVATE, READ, WRITE, AccessTable
 from turngate.policy.paths import is_within, parent
 from turngate.sandbox.helper.start import terminal_path
 from turngate.sandbox.linux import kernel
@@ -46,6 +46,22 @@ class BareNameCalls(NameCalls):
         self._covered_files = {path: _identity(path) for path in readable}
         self._usual = tuple(os.fsencode(f"{folder}/") for folder in _USUAL_FOLDERS if folder in readable)
         self._root = os.open("/", os.O_PATH)
+        witness.handlers |= dict.fromkeys(("faccessat", "faccessat2"), self.check_access)
+        witness.handlers["access"] = lambda path, mode, *_: self.check_access(kernel.AT_FDCWD, path, mode)
+
+    def check_access(self, folder: int, address: int, mode: int, *_: int) -> None:
+        """The kernel would answer from the file's mode alone, and a program would choose a place that it cannot use."""
+        if not mode & (os.R_OK | os.W_OK) or not (raw := self._caller.string(address)):
+            return
+        path, status = self._find(folder, raw, follow=True)
+        if status is None or not path.startswith("/") or is_within(path, "/dev") or is_within(path, "/proc"):
+            return
+        access = self._guard.table.access(path)
+        if access in (HIDDEN, DENY):
+            self._guard.judge_read(path)
+            raise OSError(errno.EACCES, "it is hidden")
+        if mode & os.W_OK and access == READ and self._guard.table.rules.get(path) != PRIVATE:
+            raise OSError(errno.EROFS, "the policy refuses it")
 
     def open(self, folder: int, address: int, flags: int, mode: int, *_: int) -> int | None:
         if flags & os.O_TMPFILE == os.O_TMPFILE:

@@ -126,6 +126,11 @@ class SharedNetworkSockets(SocketBroker):
                 return connect_to(own.fileno(), address)
         return super().connect_socket(own, address)
 
+    def introduce_to_proxy(self, own: socket) -> None:
+        """Any program on the machine can connect to its port, so it serves only the addresses that are noted here."""
+        self._give_an_address(own)
+        self.peers.note_proxy_client(*own.getsockname()[:2])
+
     def pass_on(self, own: socket, address: bytes, act: Act) -> int | None:
         if self.is_kept_on_loopback(own) and own.family == family_of(address) == AF_INET6:
             endpoint = Endpoint(address)
