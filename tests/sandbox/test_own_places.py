@@ -53,6 +53,16 @@ def test_a_root_under_tmp_shows_through_and_its_neighbour_takes_a_grant(open_ses
     assert session.shell("touch ../reports/r").exit_code == 0
     assert asked.requests[0].additional_permissions.write == [str(in_tmp / "reports")]
     assert (in_tmp / "reports/r").exists()
+    for script in (
+        "echo x >> ../reports/r",
+        "chmod 600 ../reports/r",
+        "mkdir ../reports/new",
+        "touch ../reports/later",
+    ):
+        assert session.shell(script, approver=Recorder("decline")).status == "denied"
+        assert session.shell(script).exit_code == 0
+    assert sorted(path.name for path in (in_tmp / "reports").iterdir()) == ["later", "new", "r"]
+    assert (in_tmp / "reports/r").read_text() == "x\n"
 
 
 def test_a_one_shot_command_gets_the_hosts_tmp(workspace, in_tmp):

@@ -119,7 +119,12 @@ class FileGuard:
         folder = parent(path)
         if access == PRIVATE:
             # The host's /tmp may have the folder that the session's lacks.
-            if operation != operations.MAKE_FOLDER and not os.path.isdir(folder) and not is_within(path, "/dev/fd"):
+            if mounts.is_bare_mount_point(folder) or mounts.is_bare_mount_point(path):
+                # Only a folder that exists can be shown through, so a new one is asked for by its parent.
+                self._notes.add(operations.CREATE if operation == operations.MAKE_FOLDER else operation, path)
+                if operation == operations.ATTRIBUTES:
+                    raise OSError(errno.EROFS, "it only stands where the host's was shown")
+            elif operation != operations.MAKE_FOLDER and not os.path.isdir(folder) and not is_within(path, "/dev/fd"):
                 self._notes.add(operation, path, unless_there=folder)
         elif os.geteuid() == 0:
             # Root has no capabilities here, so another user's files are closed to it.

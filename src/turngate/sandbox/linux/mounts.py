@@ -21,6 +21,9 @@ MASK = "mask"  # Can be neither read nor listed.
 EMPTY = "empty"  # Holds only what later steps put there.
 LINK = "link"
 
+# A mount point stays in the session's /tmp after its grant has ended. If it could be written, what a later command
+# meant for the host's folder would vanish into it without a word.
+_MOUNT_POINT_MODE = stat.S_ISVTX | 0o555
 _STAGE = "/dev/.turngate"
 _SAFE = kernel.NO_SUID | kernel.NO_DEVICES
 _DEVICE = kernel.READ_ONLY | kernel.NO_SUID | kernel.NO_EXEC
@@ -57,11 +60,11 @@ class View:
             folder = kernel.open_beneath(self.root, parent(step))
             try:
                 if step != path or is_folder:
-                    os.mkdir(name_of(step), mode, dir_fd=folder)
+                    os.mkdir(name_of(step), mode if step == path else 0o755, dir_fd=folder)
                 elif link_to:
                     os.symlink(link_to, name_of(step), dir_fd=folder)
                 else:
-                    os.mknod(name_of(step), stat.S_IFREG | mode & 0o666, dir_fd=folder)
+                    os.mknod(name_of(step), stat.S_IFREG | mode & ~0o111, dir_fd=folder)
             except FileExistsError:
                 pass
             finally:
@@ -182,8 +185,15 @@ class _Builder:
         try:
             self._view.status(path)
         except FileNotFoundError:
-            self._view.make(path, is_folder=stat.S_ISDIR(os.fstat(mount).st_mode))
+            self._view.make(path, is_folder=stat.S_ISDIR(os.fstat(mount).st_mode), mode=_MOUNT_POINT_MODE)
         self._view.attach(mount, path)
+
+
+def is_bare_mount_point(path: str) -> bool:
+    try:
+        return stat.S_IMODE(os.lstat(path).st_mode) | 0o111 == _MOUNT_POINT_MODE
+    except OSError:
+        return False
 
 
 def mask_again(steps: Sequence[tuple[str, str, str]]) -> None:
