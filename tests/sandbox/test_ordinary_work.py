@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import socket
 import tarfile
 import zipfile
 
@@ -176,8 +177,10 @@ def test_bytecode_that_cannot_be_cached_is_no_denial(session, outside):
     assert not (outside / "__pycache__").exists()
 
 
-@pytest.mark.parametrize("address", ["('127.0.0.1', 8123)", "'own.sock'"])
+@pytest.mark.parametrize("address", ["('127.0.0.1', {})", "'own.sock'"])
 def test_one_call_reaches_anothers_server(open_session, address):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = address.format(free.getsockname()[1])
     session = open_session(background="keep")
     make = f"import os, socket; s = socket.socket(socket.{'AF_INET' if '(' in address else 'AF_UNIX'})"
     serve = f"{make}; s.bind({address}); s.listen(); os.fork() and exit(); s.accept()[0].sendall(b'hello')"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import select
-from _signal import SIGCHLD, SIGKILL, set_wakeup_fd, signal
+from _signal import SIGCHLD, SIGKILL, set_wakeup_fd, siginterrupt, signal
 from time import monotonic
 
 from turngate.sandbox.helper.channel import Channel
@@ -59,6 +59,7 @@ class Supervisor:
         os.set_blocking(wake, False)
         set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal(SIGCHLD, lambda *_: None)
+        siginterrupt(SIGCHLD, False)  # A call that waits for the listener would otherwise fail when a child dies.
         self._poller = select.poll()
         for descriptor in (channel.fileno(), self._child_died, *([] if lifeline is None else [lifeline])):
             self._poller.register(descriptor, select.POLLIN)
