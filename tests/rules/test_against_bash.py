@@ -8,7 +8,7 @@ from tests.rules.bash_oracle import NOISE, Bash, generate, mutate, unseen
 from tests.rules.support import rules, verdict
 from turngate.rules.prefix import matches_prefix, propose_prefix
 from turngate.rules.script import Script
-from turngate.rules.wrappers import WRAPPERS
+from turngate.rules.wrappers import LAUNCHERS
 
 
 def test_every_command_that_bash_runs_was_seen(workspace):
@@ -31,7 +31,7 @@ def test_a_damaged_script_is_read_exactly_or_not_understood(workspace):
     assert understood_count > 50
 
 
-FRAGMENTS = st.sampled_from([*NOISE, *sorted(WRAPPERS), " ", " ", " -c ", " -S ", "rm -f", "\0", "\ud800", "export "])
+FRAGMENTS = st.sampled_from([*NOISE, *sorted(LAUNCHERS), " ", " ", " -c ", " -S ", "rm -f", "\0", "\ud800", "export "])
 
 
 @settings(max_examples=400)

@@ -9,7 +9,8 @@ resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
 from tests.rules.support import rules, verdict
 from turngate.rules.syntax import MAX_SCRIPT_LENGTH
 
-for unit in ("$(", "a|", "'", "`", "env ", "uv run ", "git -C x ", "k -n ", "<<a\n", "\\\n", '"$(a '):
+UNITS = ("$(", "a|", "'", "`", "env ", "uv run ", "git -C x ", "k -n ", "<<a\n", "\\\n", '"$(a ')
+for unit in (*UNITS, "ssh $a ", "npx --a ", "tmux \\; ", "git rebase --a ", "su --a --b x ", "npx a@"):
     script = "git push;" + unit * (MAX_SCRIPT_LENGTH // len(unit) - 9)
     assert verdict(script, rules(forbidden="git push, k -n x")).decision == "forbidden", unit
 """

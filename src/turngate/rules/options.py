@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from turngate.rules.usages import TOOLS
 from turngate.rules.words import program_name
 
-_GIT_VALUED = frozenset(
-    ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--super-prefix", "--config-env", "--attr-source")
-)
+_GIT_VALUED = frozenset(TOOLS["git"].valued.split())
 # Longer ones are more likely a word, such as find's `-delete`.
 _LETTERS_IN_A_RULE = re.compile(r"-[A-Za-z]{1,3}")
 _LETTERS_IN_A_COMMAND = re.compile(r"-[A-Za-z]{1,4}")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from turngate.policy.environment import looks_secret
 from turngate.rules.script import Command, Script
 from turngate.rules.syntax import TooComplexError
+from turngate.rules.usages import TOOLS
 from turngate.rules.variables import change_code
 from turngate.rules.words import UNKNOWN, program_name
 from turngate.rules.wrappers import SHELLS, WRAPPERS
@@ -17,8 +18,8 @@ _INTERPRETER = re.compile(
 _INLINE_FLAG = re.compile(r"-[A-Za-z]*[ceEpr]|-[ce]\S*[^A-Za-z].*|--(eval|print|command)(=.*)?|-\w*Command|eval", re.S)
 _ASKS_ABOUT_ITSELF = ("--version", "--help", "-V")
 # Followed by options alone, each of these could still go on to do anything.
-_TOO_BROAD = frozenset(("rm", "git", "npx", "uvx", "bunx", "ssh", "npm run", "npm exec", "uv run", "poetry run")) | {
-    f"{tool} {verb}" for tool in ("pnpm", "yarn", "bun", "deno") for verb in ("run", "exec", "dlx")
+_TOO_BROAD = {"rm", "git", "npm run", "pnpm run", "deno run"} | {
+    name for name, usage in TOOLS.items() if usage.rest not in ("data", "unread") or usage.starts
 }
 _NAMED_VALUE = re.compile(r"([A-Za-z][\w.-]{0,63})\"?\s?[=:]\s?(?=[^:\s])")
 _CREDENTIAL_OPTIONS = {"curl": "-u -U -b --user --proxy-user", "redis-cli": "-a", "sshpass": "-p", "mysql": "-p"}
@@ -140,7 +141,7 @@ def _runs_code(words: tuple[str, ...]) -> bool:
         name = program_name(word)
         if word in ("-m", *_ASKS_ABOUT_ITSELF) and (word != "-m" or index < len(words) - 1):
             return False
-        if name in SHELLS or _INTERPRETER.fullmatch(name) or (index == 0 and name in WRAPPERS and name != "find"):
+        if name in SHELLS or _INTERPRETER.fullmatch(name) or (index == 0 and name in WRAPPERS):
             return True
         # An option's value, as in `python -W ignore`.
         if not word.startswith("-") and not (index and re.fullmatch(r"-[WXoOIU]|-[euox]+o", words[index - 1])):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from turngate.rules.syntax import MAX_NESTING, MAX_SCRIPT_LENGTH, Budget, SimpleCommand, TooComplexError
-from turngate.rules.words import ASSIGNMENT, RESERVED, UNKNOWN, as_typed, program_name
-from turngate.rules.wrappers import RUNNER_PROGRAMS, SHELLS, WRAPPERS, run_in_project, unwrap
+from turngate.rules.words import ASSIGNMENT, RESERVED, UNKNOWN, as_typed, is_all_unknown, program_name
+from turngate.rules.wrappers import SHELLS, WRAPPERS, Wrapped, may_launch, unwrap
 
 # One command of bare words needs no grammar, whose import would be most of a cold call's time.
 _BARE_WORDS = re.compile(r"[A-Za-z0-9_./-]++(?> ++[A-Za-z0-9_./:=,@%+-]++)*+")
@@ -40,6 +40,8 @@ class Script:
         self.plain = True
         self.set_up: list[Command] = []
         """`export X=1` and `set -e`, which a rule can stop but which need none to allow them."""
+        self.guesses: list[Command] = []
+        """What would run if a launcher's arguments were read another way."""
         self._budget = Budget()
         self._inputs: list[str] = []
         self._reads_script = False
@@ -83,18 +85,13 @@ class Script:
             self.plain = False
             self.understood = self.understood and UNKNOWN not in words[0]
             # As in `$SUDO git push`, leading variables may be empty or name a wrapper.
-            if start := next((index for index, word in enumerate(words) if not _is_all_unknown(word)), 0):
+            if start := next((index for index, word in enumerate(words) if not is_all_unknown(word)), 0):
                 return [Command(*simple, tuple(self._command(SimpleCommand(words[start:]), depth)))]
         name = program_name(words[0]) if words else ""
-        if name in WRAPPERS and name not in _CHANGE_THE_SHELL:
-            return [self._wrapper(simple, depth)]
-        if name in RUNNER_PROGRAMS and (inner := run_in_project(words)):
-            self._descend(depth + 1, sum(map(len, inner)))
-            return [Command(*simple, tuple(self._command(SimpleCommand(inner, in_shell=False), depth + 1)))]
         if not words or (name in _OF_INTEREST and simple.in_shell and self._only_sets_up(words)):
             # A redirect with no command still empties a file, as `: > file` does.
             return [Command((":",), writes=True)] if simple.writes else []
-        return [self._wrapper(simple, depth) if name == "alias" else Command(*simple)]
+        return [self._launcher(name, simple, depth) if may_launch(name, words) else Command(*simple)]
 
     def _only_sets_up(self, words: tuple[str, ...]) -> bool:
         """Note what a builtin does to the shell. `export` and `set -e` are then no commands of their own."""
@@ -112,21 +109,39 @@ class Script:
         self.set_up.append(Command(words))
         return True
 
-    def _wrapper(self, simple: SimpleCommand, depth: int) -> Command:
-        wrapped = unwrap(simple.words)
+    def _launcher(self, name: str, simple: SimpleCommand, depth: int) -> Command:
+        inner, transparent = [], False
+        for wrapped in unwrap(simple.words):
+            if wrapped.is_guess:
+                self._guess(simple, wrapped, depth)
+            else:
+                inner += self._launched(simple, wrapped, depth)
+                transparent = wrapped.transparent
+        # An outermost `bash -c` is only the way that a script is handed over.
+        if inner and (name in WRAPPERS or name == "find") and not (depth == 0 and transparent and name in SHELLS):
+            self.plain = False
+        return Command(*simple, tuple(inner), transparent)
+
+    def _launched(self, simple: SimpleCommand, wrapped: Wrapped, depth: int) -> list[Command]:
         self.variables += wrapped.variables
         self._reads_script = self._reads_script or wrapped.reads_script
         inner = []
         in_shell = simple.in_shell and simple.words[0] in ("builtin", "command")
         for words in wrapped.commands:
-            self._descend(depth + 1, sum(map(len, words)))
+            self._descend(depth + 1, len(" ".join(words)))
             inner += self._command(SimpleCommand(words, piped=simple.piped, in_shell=in_shell), depth + 1)
         for text in wrapped.scripts:
             inner += self._script(text, depth + 1)
-        # An outermost `bash -c` is only the way that a script is handed over.
-        if inner and not (depth == 0 and wrapped.transparent and program_name(simple.words[0]) in SHELLS):
-            self.plain = False
-        return Command(*simple, tuple(inner), wrapped.transparent)
+        return inner
+
+    def _guess(self, simple: SimpleCommand, wrapped: Wrapped, depth: int) -> None:
+        """It can raise a question, but says nothing about the script as it was read."""
+        self._budget.spend(len(simple.words))
+        known = self.understood, self.plain, self.variables, self.set_up
+        self.variables, self.set_up = [], []
+        guessed = self._launched(simple, wrapped, depth)
+        self.guesses += guessed
+        self.understood, self.plain, self.variables, self.set_up = known
 
     def _fed_to_a_shell(self, commands: Sequence[Command]) -> list[Command]:
         """When a shell reads its input, any text that the script spells out may be what reaches it."""
@@ -143,10 +158,6 @@ class Script:
             fed += commands
             self.plain = False
         return fed
-
-
-def _is_all_unknown(word: str) -> bool:
-    return word.startswith(UNKNOWN) and not any(word.split(UNKNOWN)[::2])
 
 
 def every_command(commands: Sequence[Command]) -> list[Command]:

@@ -45,7 +45,7 @@ class Judgement:
         variables = [*env, *script.variables]
         may_allow = script.understood and not (variables and change_code(variables))
         dangerous = may_force_rm and self._forces_rm(script.commands, may_allow)
-        if objection := self._strictest_objection(seen):
+        if objection := self._strictest_objection(seen, every_command(script.guesses)):
             return ScriptVerdict(objection.decision, _reason(objection), objection.rule.source, dangerous=dangerous)
         if not may_allow:
             return ScriptVerdict(dangerous=dangerous)
@@ -58,16 +58,23 @@ class Judgement:
         read_only = all(self._is_harmless(command, writes=False, moves=moves) for command in script.commands)
         return ScriptVerdict(dangerous=dangerous, read_only=read_only)
 
-    def _strictest_objection(self, commands: list[Command]) -> _Objection | None:
+    def _strictest_objection(self, seen: list[Command], guessed: list[Command]) -> _Objection | None:
         if not self._rules.strict_rules():
             return None
+        found = self._objections_to(seen)
+        if guessed:
+            doubt = "if that is the command that is run,"
+            found += [it._replace(decision="prompt", doubt=doubt) for it in self._objections_to(guessed)]
+        return max(found, key=lambda it: (STRICTNESS[it.decision], not it.doubt, len(it.rule.pattern)), default=None)
+
+    def _objections_to(self, commands: list[Command]) -> list[_Objection]:
         found: list[_Objection] = []
         for words in dict.fromkeys(command.words for command in commands):
             plain = plain_git(words)
             found += self._objections(words, reorder=not plain)
             for spelling in plain:
                 found += self._objections(spelling, reorder=True)
-        return max(found, key=lambda it: (STRICTNESS[it.decision], not it.doubt, len(it.rule.pattern)), default=None)
+        return found
 
     def _objections(self, words: tuple[str, ...], *, reorder: bool) -> list[_Objection]:
         found = []

@@ -77,6 +77,10 @@ def as_typed(word: str) -> str:
     return word.replace(UNKNOWN, "")
 
 
+def is_all_unknown(word: str) -> bool:
+    return word.startswith(UNKNOWN) and not any(word.split(UNKNOWN)[::2])
+
+
 def could_be(word: str, literal: str) -> bool:
     """Whether a word with unknown parts could turn out to be this one."""
     return literal.startswith(word.partition(UNKNOWN)[0]) and literal.endswith(word.rpartition(UNKNOWN)[2])

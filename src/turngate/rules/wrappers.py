@@ -1,12 +1,26 @@
-"""Programs that run another command, and where in their arguments it is."""
+"""What a command goes on to run, if its program is a shell, a wrapper or a tool that takes a command."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from turngate.rules.readings import Reading, readings
+from turngate.rules.usages import GENERAL, TOOLS, USAGES
 from turngate.rules.words import ASSIGNMENT, COMPUTED, SIMPLE_WORD, UNKNOWN, program_name, unquote
 
 SHELLS = frozenset(("bash", "sh", "dash", "zsh", "ksh", "ash", "mksh", "rbash", "fish", "csh", "tcsh"))
+_FD_ACTIONS = ("-x", "-X", "--exec", "--exec-batch")
+_SEARCH_ACTIONS = {"find": ("-exec", "-execdir", "-ok", "-okdir"), "fd": _FD_ACTIONS, "fdfind": _FD_ACTIONS}
+WRAPPERS = frozenset(GENERAL) | SHELLS | {"eval", "trap", "alias", "source", "."}
+"""Programs that are there to run whatever they are given."""
+LAUNCHERS = WRAPPERS | {*_SEARCH_ACTIONS, *(name for name in TOOLS if " " not in name)}
+"""Every program that may run a part of its arguments."""
+
+_HARMLESS_SHELL_OPTION = re.compile(r"-[celuvx]*o?|pipefail|errexit|nounset|xtrace|--login|--noprofile|--norc|--")
+_STANDARD_INPUT = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+|.*\0.*", re.DOTALL)
+_SHELL_TEXT = re.compile(r"[\s;&|]")
+_VERSION = re.compile(r"(?<=\w)(@|[=~<>]=)[^/]*$")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{\d*[./#%]*\}")
 
 
 class Wrapped(NamedTuple):
@@ -17,98 +31,41 @@ class Wrapped(NamedTuple):
     """The wrapper does nothing that a rule would care about, so what it runs decides."""
     reads_script: bool = False
     """It runs what arrives on standard input."""
+    is_guess: bool = False
+    """See `readings`."""
 
 
-class _Usage(NamedTuple):
-    valued: str = ""
-    """Options that take a value."""
-    harmless: str | None = None
-    """The options under which it is transparent; None if it never is."""
-    operands: int = 0
-    """Arguments between the options and the command."""
-    assigns: bool = False
+def may_launch(name: str, words: tuple[str, ...]) -> bool:
+    """A quick no for most commands, `git status` and its kind among them."""
+    if name not in LAUNCHERS:
+        return False
+    if name not in TOOLS or TOOLS[name].rest != "unread":
+        return True
+    return len(words) > 1 and (words[1].startswith(("-", UNKNOWN)) or f"{name} {words[1]}" in TOOLS)
 
 
-_SUDO = "-u -g -C -D -h -p -R -r -t -T -U --user --group --chdir --host --prompt --chroot --role --type --close-from"
-_USAGES = {
-    "builtin": _Usage(harmless=""),
-    "busybox": _Usage(),
-    "chroot": _Usage("--userspec --groups", operands=1),
-    "chrt": _Usage("-T -P -D", operands=1),
-    "command": _Usage(harmless="-p"),
-    "doas": _Usage("-u -C -a"),
-    "env": _Usage("-u -C -S -a --unset --chdir --split-string --argv0", "-u --unset", assigns=True),
-    "exec": _Usage("-a", ""),
-    "fakeroot": _Usage("-l -s -i -b"),
-    "flock": _Usage("-w -E --timeout --wait --conflict-exit-code", operands=1),
-    "ionice": _Usage("-c -n --class --classdata", "-c -n -t --class --classdata"),
-    "ltrace": _Usage("-a -e -n -o -p -s -u"),
-    "nice": _Usage("-n --adjustment", "-n --adjustment"),
-    "nohup": _Usage(harmless=""),
-    "nsenter": _Usage("-t -S -G --target"),
-    "pkexec": _Usage("--user"),
-    "prlimit": _Usage("-p -o --pid --output"),
-    "runuser": _Usage("-u -g -G --user --group"),
-    "setpriv": _Usage("--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --bounding-set --pdeathsig"),
-    "setsid": _Usage(harmless="-w --wait"),
-    "stdbuf": _Usage("-i -o -e --input --output --error", "-i -o -e --input --output --error"),
-    "strace": _Usage("-a -b -e -E -I -o -O -p -P -s -S -u -X"),
-    "sudo": _Usage(_SUDO, assigns=True),
-    "taskset": _Usage(operands=1),
-    "time": _Usage("-f -o --format --output", "-p", assigns=True),
-    "timeout": _Usage(
-        "-k -s --kill-after --signal", "-k -s -v --kill-after --signal --foreground --preserve-status", 1
-    ),
-    "unshare": _Usage("-R -w -S -G --root --wd --setuid --setgid"),
-    "watch": _Usage("-n -q --interval --equexit"),
-    "xargs": _Usage("-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"),
-}
-# Package managers' ways to run a command in a project's environment, with the options of each that take a value.
-_RUNNERS = {
-    "bundle exec": "",
-    "conda run": "-n -p --name --prefix --cwd",
-    "npm exec": "-w --package --workspace",
-    "npx": "-p -w --package --workspace",
-    "pdm run": "-p --project",
-    "pipenv run": "",
-    "pnpm exec": "",
-    "poetry run": "",
-    "uv run": "-p -w --python --with --extra --group --package --project --directory --env-file --with-requirements",
-    "uvx": "-p -w --python --with --from",
-    "yarn exec": "",
-}
-RUNNER_PROGRAMS = frozenset(runner.split()[0] for runner in _RUNNERS)
-_TAKE_A_SCRIPT = frozenset(("su", "runuser", "script", "flock"))
-WRAPPERS = frozenset(_USAGES) | SHELLS | _TAKE_A_SCRIPT | {"eval", "trap", "alias", "find", "source", "."}
-_HARMLESS_SHELL_OPTION = re.compile(r"-[celuvx]*o?|pipefail|errexit|nounset|xtrace|--login|--noprofile|--norc|--")
-_STANDARD_INPUT = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+|.*\0.*", re.DOTALL)
+def unwrap(words: tuple[str, ...]) -> Iterator[Wrapped]:
+    """What a command whose program is one of `LAUNCHERS` goes on to run."""
+    name = program_name(words[0])
+    if name not in USAGES:
+        yield _by_own_syntax(name, words[1:])
+        return
+    for part in _tmux_commands(words) if name == "tmux" else (words,):
+        for reading in readings(name, part):
+            yield _by_usage(name, part, reading)._replace(is_guess=reading.is_guess)
 
 
-def unwrap(words: Sequence[str]) -> Wrapped:
-    """What a command whose program is one of `WRAPPERS` goes on to run."""
-    name, arguments = program_name(words[0]), tuple(words[1:])
+def _by_own_syntax(name: str, arguments: tuple[str, ...]) -> Wrapped:
     if name in SHELLS:
         return _shell(name, arguments)
+    if name in _SEARCH_ACTIONS:
+        return Wrapped(_search_actions(name, arguments))
     if name in ("source", "."):
         return Wrapped(reads_script=any(map(_STANDARD_INPUT.fullmatch, arguments[:1])))
-    if name in ("eval", "trap"):
-        arguments = arguments[arguments[:1] == ("--",) :]
-        return Wrapped(scripts=(" ".join(arguments),) if name == "eval" else arguments[:1])
     if name == "alias":
         return Wrapped(scripts=tuple(word.partition("=")[2] for word in arguments))
-    if name == "find":
-        return Wrapped(commands=_find_actions(arguments))
-    if name in _TAKE_A_SCRIPT and (scripts := _option_scripts(arguments)):
-        return Wrapped(scripts=scripts, commands=_prefixed(name, arguments).commands if name in _USAGES else ())
-    return _prefixed(name, arguments) if name in _USAGES else Wrapped()
-
-
-def run_in_project(words: tuple[str, ...]) -> tuple[str, ...]:
-    """The command that one of `RUNNER_PROGRAMS` is told to run, if any."""
-    for length in (1, 2):
-        if (valued := _RUNNERS.get(" ".join((program_name(words[0]), *words[1:length])))) is not None:
-            return words[length + _leading_options(words[length:], valued.split())[1] :]
-    return ()
+    arguments = arguments[arguments[:1] == ("--",) :]
+    return Wrapped(scripts=(" ".join(arguments),) if name == "eval" else arguments[:1])
 
 
 def _shell(name: str, arguments: tuple[str, ...]) -> Wrapped:
@@ -136,12 +93,12 @@ def _shell(name: str, arguments: tuple[str, ...]) -> Wrapped:
     return Wrapped(tuple(filter(None, handed_on)), operands[:1], transparent=same_grammar and harmless)
 
 
-def _find_actions(arguments: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+def _search_actions(name: str, arguments: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
     actions: list[list[str]] = []
     inside = False
     for word in arguments:
         if not inside:
-            inside = word in ("-exec", "-execdir", "-ok", "-okdir")
+            inside = word in _SEARCH_ACTIONS[name]
             actions += [[]] if inside else []
         elif word == ";" or (word == "+" and actions[-1][-1:] == [COMPUTED]):
             inside = False
@@ -150,60 +107,86 @@ def _find_actions(arguments: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
     return tuple(tuple(action) for action in actions if action)
 
 
-def _option_scripts(arguments: tuple[str, ...]) -> tuple[str, ...]:
-    after = [arguments[i + 1] for i, word in enumerate(arguments[:-1]) if re.fullmatch(r"-[a-z]*c|--command", word)]
-    return (*after, *(word.removeprefix("--command=") for word in arguments if word.startswith("--command=")))
+def _tmux_commands(words: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    start = 1
+    for end, word in enumerate((*words, ";")):
+        if word == ";":
+            yield (words[0], *words[start:end])
+            start = end + 1
 
 
-def _prefixed(name: str, arguments: tuple[str, ...]) -> Wrapped:
-    usage = _USAGES[name]
-    options, index = _leading_options(arguments, usage.valued.split())
+def _by_usage(name: str, words: tuple[str, ...], reading: Reading) -> Wrapped:
+    usage, rest, options = reading.usage, reading.rest, dict(reading.options)
     if name == "command" and ("-v" in options or "-V" in options):
         return Wrapped()
-    index += usage.operands
-    variables = [value for option, value in options.items() if name == "env" and option in ("-u", "--unset")]
-    while usage.assigns and index < len(arguments) and ("=" in arguments[index] or arguments[index] == "!"):
-        assignment = ASSIGNMENT.match(arguments[index])
-        variables.append(assignment[1] if assignment else arguments[index])
-        index += 1
-    command = arguments[index:]
-    if name == "env" and (split := options.get("-S") or options.get("--split-string")):
-        return Wrapped((("env", *map(unquote, SIMPLE_WORD.findall(split.replace("\\_", " "))), *command),))
-    if name == "watch" and not ("-x" in options or "--exec" in options):
-        return Wrapped(scripts=(" ".join(command),))
-    if name == "xargs" and command:
-        slot = options.get("-I") or ("{}" if "-i" in options or "--replace" in options else None)
-        command = tuple(word.replace(slot, COMPUTED) for word in command) if slot else (*command, COMPUTED)
+    if name == "env" and (split := [value for it, value in reading.options if it in ("-S", "--split-string")]):
+        return Wrapped((("env", *map(unquote, SIMPLE_WORD.findall(" ".join(split).replace("\\_", " "))), *rest),))
+    if name in ("parallel", "sem"):
+        return _parallel(rest, options)
+    assigned = _assigned_names(rest) if usage.assigns else []
+    unset = [value for option, value in reading.options if name == "env" and option in ("-u", "--unset")]
+    rest = rest[len(assigned) :]
+    command, scripts = _command_and_scripts(name, rest, reading)
+    scripts += _scripts_in_options(name, reading)
     transparent = (
         usage.harmless is not None
-        and set(options) <= set(usage.harmless.split())
-        and UNKNOWN not in "".join(arguments[:index])
+        and bool(command)
+        and options.keys() <= set(usage.harmless.split())
+        and UNKNOWN not in "".join(words[1 : len(words) - len(rest)])
         # Only the keyword takes assignments. The program of that name would run one.
-        and not (name == "time" and variables)
+        and not (name == "time" and assigned)
     )
-    return Wrapped((command,) if command else (), (), tuple(variables), transparent and bool(command))
+    reads_script = usage.reads_script and not (command or scripts)
+    return Wrapped((command,) if command else (), scripts, (*unset, *assigned), transparent, reads_script)
 
 
-def _leading_options(arguments: tuple[str, ...], valued: list[str]) -> tuple[dict[str, str], int]:
-    """Read options as getopt does, up to the first operand. A repeated option's values are joined by spaces."""
-    options: dict[str, str] = {}
-    index = 0
-    while index < len(arguments) and arguments[index].startswith("-"):
-        word = arguments[index]
-        index += 1
-        if word == "--":
+def _assigned_names(words: tuple[str, ...]) -> list[str]:
+    names = []
+    for word in words:
+        if "=" not in word and word != "!":
             break
-        if word.startswith("--"):
-            given, equals, value = word.partition("=")
-            option = next((known for known in valued if known.startswith(given)), given)
-            has_value = bool(equals)
-        else:
-            at = next((at for at in range(1, len(word)) if "-" + word[at] in valued), len(word) - 1)
-            options.update({"-" + letter: "" for letter in word[1:at]})
-            option, value = "-" + word[at], word[at + 1 :]
-            has_value = bool(value)
-        if option in valued and not has_value:
-            value = "".join(arguments[index : index + 1])
-            index += 1
-        options[option] = f"{options[option]} {value}" if options.get(option) else value
-    return options, index
+        names.append(assignment[1] if (assignment := ASSIGNMENT.match(word)) else word)
+    return names
+
+
+def _command_and_scripts(name: str, rest: tuple[str, ...], reading: Reading) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    usage, options = reading.usage, dict(reading.options)
+    if usage.rest == "scripts":
+        return (), rest
+    if program := options.get(usage.program):
+        rest = (program, *rest)
+    if not rest or usage.rest in ("data", "unread"):
+        return (), ()
+    if usage.rest == "line" and not (name == "watch" and ("-x" in options or "--exec" in options)):
+        return (), (" ".join(rest),)
+    if name == "xargs":
+        slot = options.get("-I") or options.get("--replace") or ("{}" if options.keys() & {"-i", "--replace"} else "")
+        return tuple(word.replace(slot, COMPUTED) for word in rest) if slot else (*rest, COMPUTED), ()
+    # Many tools hand a command to a shell if it comes as one word, as in `git submodule foreach 'make; ls'`.
+    scripts = (" ".join(rest),) if name in TOOLS and _SHELL_TEXT.search(rest[0]) else ()
+    return (_VERSION.sub("", rest[0]), *rest[1:]) if usage.versioned else rest, scripts
+
+
+def _scripts_in_options(name: str, reading: Reading) -> tuple[str, ...]:
+    # The program's own options, such as git's `-c`, count under its subcommands too.
+    setting, holders = USAGES[name].setting, reading.usage.scripts.split()
+    scripts = []
+    for option, value in reading.options:
+        if option in holders:
+            scripts.append(value)
+        elif setting and (start := re.match(setting, value)):
+            scripts.append(value[start.end() :])
+    return tuple(scripts)
+
+
+def _parallel(rest: tuple[str, ...], options: dict[str, str]) -> Wrapped:
+    """Its command is a template for a shell, and with none its inputs are the commands."""
+    end = next((index for index, word in enumerate(rest) if word.startswith(":::")), len(rest))
+    if not end:
+        return Wrapped(scripts=tuple(word for word in rest if not word.startswith(":::")), reads_script=not rest)
+    template = tuple(_PLACEHOLDER.sub(COMPUTED, word.replace(options.get("-I") or "{}", "{}")) for word in rest[:end])
+    if template == rest[:end]:
+        template += (COMPUTED,)
+    if "-q" in options or "--quote" in options:
+        return Wrapped((template,))
+    return Wrapped(scripts=(" ".join(template).replace(COMPUTED, "${_}"),))
