@@ -122,6 +122,39 @@ def test_no_secret_or_content_is_written(workspace, folder, monkeypatch):
     assert f"{workspace}/new" in text
 
 
+def test_a_secret_does_not_come_back_in_another_field(workspace, outside, folder, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "fake-from-host")
+    monkeypatch.setenv("DB_PASSWORD", "accept")
+    (outside / "fake-from-host").mkdir()
+    refuses = "grep -q mysql && { echo fake-quoted is not welcome >&2; exit 2; }; true"
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": "sh " + str(outside / "hook")}]}]}
+    (outside / "hook").write_text(refuses)
+    (outside / "hooks.json").write_text(json.dumps({"hooks": hooks}))
+    drafts = []
+    with Session(workspace, audit=folder, approver=Recorder(), hooks=outside / "hooks.json") as session:
+        session.subscribe(lambda _: drafts.extend(path.read_text() for path in (folder / "drafts").iterdir()))
+        assert session.shell(f"touch {outside}/fake-from-host/a").exit_code == 0
+        assert session.shell(f"TOKEN=fake-named; touch {outside}/$TOKEN", justification="uses fake-named").approvals
+        assert session.shell(f"read name; touch {outside}/$name", stdin="fake-input\n").approvals
+        assert "fake-quoted" in session.shell("mysql -pfake-quoted").reason
+        session.shell("true", workdir=str(outside / "fake-from-host"))
+        session.call("apply_patch", "*** Begin Patch\n*** Add File: a\n+fake-body\n*** End Patch")
+        session.call("apply_patch", {"input": "*** Begin Patch\n*** Add File: b\n+fake-body\n*** End Patch"})
+    assert [text for text in (*drafts, *map(json.dumps, lines(folder))) if "fake-" in text] == []
+    assert "accept by user" in turngate_cli("log", "--folder", folder).stdout
+
+
+@pytest.mark.parametrize("writes", [["read -r word\nhunter22\n"], ["read -r word\n", "hunter22\n"]])
+def test_a_password_that_no_prompt_asked_for_is_left_out(workspace, folder, writes):
+    with Session(workspace, audit=folder) as session:
+        job = session.call("exec_command", {"cmd": "bash", "yield_time_ms": 250}).data["session_id"]
+        for chars in writes:
+            session.call("write_stdin", {"session_id": job, "chars": chars})
+        read_until(session, job, "got 8", "echo got ${#word}\n")
+    trail = json.dumps(lines(folder))
+    assert ("read -r word" in trail, "hunter22" in trail) == (True, False)
+
+
 def test_many_writers_and_rotation(folder, monkeypatch):
     monkeypatch.setattr(files, "ROTATE_AT_BYTES", 50_000)
     files.make_folder(str(folder))

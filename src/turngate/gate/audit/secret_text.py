@@ -1,103 +1,82 @@
-"""Finding secrets, patches and stored heredocs in a command or sentence. Every pattern takes linear time."""
+"""Finding secrets in a script or sentence by their form or their name. Every pattern takes linear time."""
 
 import re
+from collections.abc import Iterator
 
-from turngate.gate.audit.redact import REDACTED
-from turngate.policy.environment import looks_secret
+from turngate.gate.audit.redact import Span, is_secret_name
 
-# From the script's start, so that the heredoc is a real one and not a part of a string or a comment.
-_HEREDOC = (
-    r"""(?>[^'"#\\`<$(]|'[^']*+'|"[^"\\`$]*+(?>\$(?:\w|\{\w++\})[^"\\`$]*+)*+"|\$(?:\w|\{\w++\})|\((?!\()"""
-    r"""|(?<!\S)#[^\n]*+\n)*+<<-? ?(['"]?)(\w++)\1((?>[^\n'"\\`<(]|'[^'\n]*+'|"[^"\\`(\n]*+")*+)\n"""
+_QUOTED = r"""'"'"'[^']*+'"'"'|\\"(?>[^\\"]|\\[^"])*+\\"|"(?>[^"\\]|\\.)*+"|'[^']*+'"""
+_BARE = r"""(?:[^\s"'\\;&|<>]|\\[^"\n])"""
+# As in `grep "token=" file`, where the quotation mark ends a string and does not begin a value.
+_CLOSING_QUOTE = r"""["'](?:\s|\Z|[;&|),][^"'\s]{0,64}+\s)"""
+_VALUE = (
+    rf"""(?!{_CLOSING_QUOTE})(?:\[(?:(?>{_QUOTED}),? ?){{1,64}}+\]"""
+    rf"""|(?>{_QUOTED})(?:"'"'[^']*+'|\\''[^']*+'|[^\s"'\\;&|<>,)}}\]])*+|["']?{_BARE}++)"""
 )
-# The last command of the heredoc's line, if all that it does with the text is to store or print it.
-_STORES_ITS_INPUT = r"(?:^|[\n;&])[ \t]*+(?:cat|tee)[ \t][^\n;&|(#]*+\Z"
-_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]*+-----(?>[A-Za-z\d+/=\r\n]|\\n| (?=[\w+/=]{16}|\S* -----))*+"
-_URL_LOGIN = r"(?<=://)(?:[^/@\s:]*+:[^/\s]+|[\w-]{20,}+)(?=@)"
-_HEADER = r"(?i)((?:authorization|cookie)[\"']?: *+[\"']?|\bbearer )(?:[^\"'\n;&|`$<>]|; (?=\w+=))+"
-_LOGIN_OPTION = r"((?<!\S)(?:-u|--user|--proxy-user)[ =]?[\"']?[^\s:]{0,256}+:(?!\d+\b|//))[^\s\"';&|`]+"
+_ASSIGNS = r"""(?:\\?["'])?\]?(?:: ?\w{1,16} = |:[-=]|[+?]?=(?![=>])| *+(?::(?![:=]|\d{1,5}\b)|[:?]?=>?(?!=)) *+)"""
+_NAMED = rf"(?<![\w-])([\w-]++)(?:(?P<tag>>)|{_ASSIGNS})"
+_ELEMENT_TEXT = r"[^<\n]{1,256}+(?=</)"
+
 _TOKEN_STARTS = (
-    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "xox", "npm_"),
-    *("hf_", "pypi-", "AKIA", "ASIA", "AIza", "eyJ"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "sk_live_", "sk_test_", "rk_live_"),
+    *("whsec_", "xox", "xapp-", "npm_", "hf_", "pypi-", "dckr_pat_", "dop_v1_", "hvs.", "gsk_", "ya29.", "SG."),
+    *("AKIA", "ASIA", "AIza", "eyJ", "AGE-SECRET-KEY-"),
 )
-_TOKEN = rf"(?<![\w-])(?:{'|'.join(_TOKEN_STARTS)})(?=[\w.-]{{0,64}}[A-Z\d])[\w.-]{{16,}}"
-_NAMED = r"(?<![\w-])([\w-]++)(?:\\?[\"']? ?[=:] ?| ++)"
-_VALUE = r"""(?>\\?"(?>[^"\\]|\\.)*+"?|'[^']*+'?|\\.|[^\s"'\\;&|])++"""
-# What follows one of these plain words is a secret, as in `aws configure set aws_secret_access_key VALUE`.
-_SETTING_ENDS = ("_key", "_token", "_secret", "_password", "authtoken")
+_TOKEN = rf"(?<![\w-])(?:{'|'.join(map(re.escape, _TOKEN_STARTS))})(?=[\w.-]{{0,64}}[A-Z\d])[\w.-]{{16,}}"
+
+# Each pattern's group is the secret. It is compiled only for a text that holds one of its words, as few do.
+_FORMS = {
+    ("private key",): (
+        r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]*+-----"
+        r"(?>[A-Za-z\d+/=\r\n]|\\n| (?=[\w+/=]{16}|\S{0,99} -----))*+)"
+    ),
+    ("://",): (
+        r"""://([^/@\s:]*+:(?:[^/\s]+|(?!\d++/)[^\s"'@]{1,128}+)|[\w.%-]{16,}+)@"""
+        r"|(?:hooks\.slack\.com/\w++/|/api/webhooks/|/bot(?=\d++:))([\w/:-]++)"
+    ),
+    ("authorization", "cookie", "bearer "): (
+        r"""(?i)(?:(?:authorization|cookie)\\?["']?: *+(?:\\?["'])?|(?<!-)\bbearer )"""
+        r"""((?:[^"'\\\n;&|`$<>]|; (?=\w++=))++)"""
+    ),
+    ("password", "identified"): (
+        rf"(?i:\bidentified (?:with \w++ )?by|\b(?:login|user|role) \S{{1,64}}+\s++password|\bwith password)"
+        rf"\s++({_VALUE})|\bPASSWORD[ (]((?>{_QUOTED}))|(?i:\bpassword is) (?![a-z]++\b)({_VALUE})"
+    ),
+    ("value",): (r"""(?i:pass|secret|token|key)\w{0,32}+["']?,?\s++["']?(?i:value)["']?: ?""" + f"({_VALUE})"),
+}
 
 
-def without_secrets(text: str) -> str:
-    # Each pattern is compiled only when the text could match it, as most commands need none of them.
+def token_spans(text: str) -> Iterator[Span]:
+    """Those that their issuer's prefix gives away."""
+    if len(text) > 16 and any(map(text.__contains__, _TOKEN_STARTS)):
+        yield from (token.span() for token in re.finditer(_TOKEN, text))
+
+
+def secret_spans(text: str) -> Iterator[Span]:
     lowered = text.lower()
-    if "<<" in text:
-        text = _without_heredocs(text)
-    if "PRIVATE KEY" in text:
-        text = re.sub(_PRIVATE_KEY, REDACTED, text)
-    if "://" in text and "@" in text:
-        text = re.sub(_URL_LOGIN, REDACTED, text)
-    if "authorization" in lowered or "cookie" in lowered or "bearer " in lowered:
-        text = re.sub(_HEADER, rf"\1{REDACTED}", text)
-    if "-u" in text and ":" in text:
-        text = re.sub(_LOGIN_OPTION, rf"\1{REDACTED}", text)
-    if any(start in text for start in _TOKEN_STARTS):
-        text = re.sub(_TOKEN, REDACTED, text)
-    return _without_named_values(text) if " " in text or "=" in text or ":" in text else text
+    for words, pattern in _FORMS.items():
+        if any(map(lowered.__contains__, words)):
+            for found in re.finditer(pattern, text):
+                yield literal_part(text, *found.span(found.lastindex or 0))
+    if "=" in text or ":" in text or "</" in text:
+        yield from _named_values(text)
 
 
-def _without_heredocs(script: str) -> str:
-    """Only text that cannot run is left out, or a script could hide commands by calling them a file."""
-    parts = []
-    while opening := re.match(_HEREDOC, script):
-        body, end, rest = f"{script[opening.end() :]}\n".partition(f"\n{opening[2]}\n")
-        # An empty body, or an indented delimiter, ends it before the place that was found.
-        if re.search(rf"(?m)^\t*+{opening[2]}$", body) or opening[3][:1].strip(" \t>;&|"):
-            break
-        if not opening[1] and ("$(" in body or "`" in body):
-            break
-        if not opening[1] and "\\\n" in body:  # Joined lines can spell the delimiter, and end it earlier.
-            break
-        if body.lstrip().startswith("*** Begin Patch"):
-            body = "[patch left out]"
-        elif _only_stores(opening):
-            body = f"[{len(body)} characters left out]"
-        parts += [opening[0], body, end]
-        script = rest
-    return "".join((*parts, script)).removesuffix("\n") if parts else script
+def literal_part(text: str, start: int, end: int) -> Span:
+    """A value up to its first command substitution, as a command must not be able to hide in it."""
+    value = re.split(r"\$\(|`", text[start:end], maxsplit=1)[0]
+    names_a_variable = re.fullmatch(r'"?(?:\$\{?[A-Z_]*\}?)?"?', value)
+    return start, start if names_a_variable else start + len(value)
 
 
-def _only_stores(opening: re.Match[str]) -> bool:
-    """Its command is a `cat` or `tee` in no pipe, and in no group whose end could pipe the text on to a shell."""
-    head = opening[0].removesuffix("\n")
-    is_grouped = "(" in head or "{ " in head or "{\n" in head
-    return not (is_grouped or re.search("[;&|]", opening[3])) and bool(re.search(_STORES_ITS_INPUT, head))
-
-
-def is_secret_argument(option: str, word: str) -> bool:
-    if option in ("-u", "--user", "--proxy-user"):
-        return REDACTED in without_secrets(f"{option} {word}")
-    return option.startswith("--") and "=" not in option and _is_secret_name(option) and not word.startswith("-")
-
-
-def _is_secret_name(name: str) -> bool:
-    return looks_secret(name.strip("-").replace("-", "_"), "")
-
-
-def _without_named_values(text: str) -> str:
-    """`NAME=value`, `"name": value` and `--name value`."""
-    parts, done, seen = [], 0, 0
+def _named_values(text: str) -> Iterator[Span]:
+    """`NAME=value`, `"name": value`, `env["NAME"] = value`, `<name>value</name>` and their like."""
+    seen = 0
     for named in re.finditer(_NAMED, text):
-        name, end = named[1], named.end()
-        if named.start() < seen or not _is_secret_name(name):
+        if named.start() < seen or not is_secret_name(named[1]):
             continue
-        if named[0].rstrip() == name:
-            takes_a_value = name.startswith("--") or name.lower().endswith(_SETTING_ENDS)
-            if not takes_a_value or text.startswith("-", end):
-                continue
-        if not text.startswith((REDACTED, ":"), end) and (value := re.compile(_VALUE).match(text, end)):
-            seen = value.end()
-            if "$(" in value[0] or "`" in value[0]:  # A command, which must not be able to hide here.
-                continue
-            parts += [text[done:end], REDACTED]
-            done = value.end()
-    return "".join((*parts, text[done:]))
+        if value := re.compile(_ELEMENT_TEXT if named["tag"] else _VALUE).match(text, named.end()):
+            span = literal_part(text, *value.span())
+            # A substitution may hold more of them, but reading a long one again and again would take quadratic time.
+            seen = span[1] if len(value[0]) < 1024 else value.end()
+            yield span

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from turngate.gate.audit.files import Entry
+from turngate.gate.audit.redact import REDACTED
 from turngate.gate.requirement import ALL_BUT_THE_DENIED
 from turngate.policy.paths import lineage
 from turngate.policy.permissions import Permissions
@@ -51,13 +52,15 @@ def _config(base: str, grant: Permissions, count: int, remarks: list[str]) -> st
     paths = _without_covered({path: level for path, level in access.items() if path not in faults})
     if paths:
         lines += ["", f"[{table}.filesystem]", *(f'{_quoted(path)} = "{paths[path]}"' for path in sorted(paths))]
-    hosts = [target for target in grant.connect if not target.startswith("/")]
+    sockets = [target for target in grant.connect if target.startswith("/")]
+    hosts = [target for target in grant.connect if target not in sockets and REDACTED not in target]
     if hosts or grant.network:
         lines += ["", f"[{table}.network]", "enabled = true"]
     if hosts and not grant.network:
         lines += ["", f"[{table}.network.domains]", *(f'{_quoted(host)} = "allow"' for host in hosts)]
     remarks += [f"Left out: {access[path]} {path}. {fault}" for path, fault in faults.items()]
-    remarks += [f'Left out: the socket {path}. Answer "always" for it.' for path in grant.connect if path not in hosts]
+    remarks += [f'Left out: the socket {path}. Answer "always" for it.' for path in sockets]
+    remarks += [f"Left out: {host}. Its name holds a secret." for host in grant.connect if REDACTED in host]
     remarks += [f"Left out: publishing port {port}. Use publish_ports." for port in grant.publish]
     heading = f"From {count} {'answer' if count == 1 else 'answers'} of yes. Every command would get these permissions."
     return "\n".join((_commented([heading, *remarks]), *lines))

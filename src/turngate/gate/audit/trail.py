@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from time import gmtime, monotonic, strftime, time
 from typing import TYPE_CHECKING, Any
 
 from turngate.errors import ConfigError, TurngateError
 from turngate.gate import events
 from turngate.gate.audit.files import VERSION, Draft, Entry, append, check_appendable, make_folder, settle_drafts
-from turngate.gate.audit.redact import Redactor, secret_values
+from turngate.gate.audit.redact import MOST_CHARACTERS, Redactor, secret_values
 from turngate.gate.machine import own_state_folders
 
 if TYPE_CHECKING:
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
     from turngate.gate.options import PathLike
     from turngate.gate.records import Approval, ApprovalRequest, Result
 
-_ASKED = ("kind", "category", "additional_permissions", "unsandboxed", "proposed_rule")
+_ASKED = ("kind", "category", "unsandboxed", "proposed_rule")
+_FREE_TEXT = frozenset(("question", "reason", "rationale", "proposed_rule"))
+_PLACES = frozenset(("target", "host", "read", "write", "connect"))
+_MOST_VARIABLES = 1000
+# Lines of one word, typed after a command that asks for a password.
+_ANSWERS = r"(?m)(?:\b(?:sudo|su|ssh|scp|passwd|login|kinit|read)\b.{0,256}| -[pW])\n((?:\S++\n){1,3})"
 
 
 def default_folders() -> list[str]:
@@ -31,7 +37,8 @@ class AuditTrail:
     def __init__(self, gate: Gate, path: PathLike | None) -> None:
         self._gate = gate
         self._folder = _usable_folder(default_folders() if path is None else [os.path.realpath(path)])
-        self._host_secrets = secret_values(os.environ)
+        self._host_secrets = secret_values((*os.environ.items(), *gate.settings.environment.set))
+        self._last_typed = ""
         self._calls: dict[str, _CallEntry] = {}
 
     def __call__(self, event: events.Event) -> None:
@@ -47,9 +54,7 @@ class AuditTrail:
                 raise TurngateError(_cannot_write(self._folder, error)) from None
 
     def _start(self, event: events.CallStarted) -> None:
-        input = event.input if isinstance(event.input, Mapping) else {}
-        secrets = secret_values(variables) if isinstance(variables := input.get("env"), Mapping) else []
-        redactor = Redactor(self._host_secrets + secrets, self._typed_data(input))
+        redactor = self._redactor_for(event.input)
         now, turn = time(), self._gate.turn
         fields = {
             "version": VERSION,
@@ -60,7 +65,7 @@ class AuditTrail:
             "call_id": event.call_id,
             "tool": redactor.value(event.tool),
             "input": redactor.value(event.input),
-            "cwd": turn.cwd,
+            "cwd": redactor.known(turn.cwd),
             "approval_policy": turn.approval.spelled(),
             "approvals": [],
         }
@@ -71,12 +76,31 @@ class AuditTrail:
         with suppress(OSError):
             entry.save()
 
-    def _typed_data(self, input: Mapping[str, Any]) -> str | None:
-        """What is typed at a shell is a command. What is typed at anything else may be a password."""
+    def _redactor_for(self, input: object) -> Redactor:
+        secrets = self._host_secrets
+        if not isinstance(input, Mapping):  # No tool takes it, and it may be a patch or a file's content.
+            return Redactor(secrets, input if isinstance(input, str) else None)
+        if isinstance(variables := input.get("env"), Mapping):
+            secrets |= secret_values(islice(variables.items(), _MOST_VARIABLES))
         chars = input.get("chars")
         if not isinstance(chars, str) or not any(char.isprintable() for char in chars):
-            return None
-        return None if self._gate.jobs.awaits_a_command(input.get("session_id")) else chars
+            return Redactor(secrets)
+        # What is typed at a shell is a command. What is typed at anything else may be a password.
+        if not self._gate.jobs.awaits_a_command(input.get("session_id")):
+            self._last_typed = ""
+            return Redactor(secrets, chars)
+        redactor = Redactor(secrets)
+        for answer in self._typed_ahead(chars):
+            redactor.learn(answer)
+        return redactor
+
+    def _typed_ahead(self, chars: str) -> list[str]:
+        """A password can be typed before its prompt shows, and with no terminal there may be no prompt."""
+        import re
+
+        typed = self._last_typed + chars[:MOST_CHARACTERS].replace("\r", "\n")
+        self._last_typed = typed[-512:]
+        return " ".join(re.findall(_ANSWERS, typed)).split()
 
 
 class _CallEntry:
@@ -91,11 +115,11 @@ class _CallEntry:
 
     def note(self, event: events.Event) -> None:
         if isinstance(event, events.AttemptStarted):
-            self._add("attempts", event.attempt.to_dict())
+            self._add("attempts", self._record(event.attempt.to_dict()))
             self.save()
             check_appendable(self._folder)
         elif isinstance(event, events.ActionReady):
-            self._unsaved.update(command=self._redactor.value(event.command), cwd=event.cwd)
+            self._unsaved.update(command=self._redactor.value(event.command), cwd=self._redactor.known(event.cwd))
             if event.changes:
                 self._unsaved["files"] = self._redactor.value(list(event.changes))
         elif isinstance(event, events.ApprovalRequested):
@@ -144,13 +168,23 @@ class _CallEntry:
         asked = {name: getattr(request, name) for name in _ASKED}
         asked["additional_permissions"] = request.additional_permissions.to_dict()
         fields = {**approval.to_dict(), "question": request.reason, **asked}
-        return self._redactor.value({name: value for name, value in fields.items() if value})
+        return self._record({name: value for name, value in fields.items() if value})
+
+    def _record(self, value: Any, name: str = "") -> Any:
+        """One of the gate's own. Its names and fixed words stay, even where a secret is spelled as one of them."""
+        if isinstance(value, dict):
+            return {name: self._record(item, name) for name, item in value.items()}
+        if name in _FREE_TEXT:
+            return self._redactor.value(value)
+        if isinstance(value, list):
+            return [self._record(item, name) for item in value]
+        if name == "workspace_roots":
+            return self._redactor.known(value)
+        return self._redactor.place(value) if name in _PLACES else value
 
     def _outcome(self, result: Result) -> Entry:
         redacted = self._redactor.value
-        attempts = [attempt.to_dict() for attempt in result.attempts]
-        for attempt in attempts:
-            attempt["denials"] = attempt["denials"] and redacted(attempt["denials"])
+        attempts = [self._record(attempt.to_dict()) for attempt in result.attempts]
         fields = {
             "approval_policy": result.approval_policy,
             "status": result.status,
