@@ -15,6 +15,8 @@ SCRIPTS = {
     "variable and redirects": "NO_COLOR=1 pytest -q tests/unit > run.log 2>&1",
     "nested shell": "bash -lc 'timeout 60 npm test 2>&1 | tail -n 20'",
     "six commands": 'cd app && git add -A && git commit -m "Fix $(date +%F)" && npm test 2>&1 | tail -n 20',
+    "loop": 'for f in tests/*.py; do pytest -q "$f" || break; done',
+    "commit message": "git add -A && git commit -m \"$(cat <<'EOF'\nFix it\n\nWhy.\nEOF\n)\" && git status",
     "here-document": "cat > notes.md <<'EOF'\n" + "A line of notes.\n" * 40 + "EOF",
 }
 ROUNDS = 200

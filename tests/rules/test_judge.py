@@ -241,7 +241,7 @@ from turngate.rules.judge import judge
 from turngate.rules.ruleset import NO_RULES
 judge("docker run --rm -f x | perform -f", NO_RULES, env={}, want_read_only=False, is_trusted_program=bool)
 assert "turngate.rules.script" not in sys.modules
-assert judge("ls -l", NO_RULES, env={}, want_read_only=True, is_trusted_program=bool).read_only
+assert judge("ls -l 'a b' 2>&1 | wc", NO_RULES, env={}, want_read_only=True, is_trusted_program=bool).read_only
 assert not {"tree_sitter", "starlark"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

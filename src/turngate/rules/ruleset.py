@@ -80,7 +80,9 @@ class RuleSet:
         numbers = by_second.get(None, [])
         if len(words) > 1 and words[1] in by_second:
             numbers = sorted(numbers + by_second[words[1]])
-        return [self._rules[number] for number in numbers if self._rules[number].takes_arguments_of(words)]
+        # The index has settled the first two words.
+        found = map(self._rules.__getitem__, numbers)
+        return [rule for rule in found if len(rule.pattern) < 3 or rule.takes_arguments_of(words)]
 
     def strict_rules_about(self, program: str, seconds: Iterable[str]) -> list[PrefixRule]:
         """The `prompt` and `forbidden` rules of a program whose second word is one of these, or is an option."""

@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from turngate.rules.chains import read_chain
 from turngate.rules.syntax import MAX_NESTING, MAX_SCRIPT_LENGTH, Budget, SimpleCommand, TooComplexError
-from turngate.rules.words import ASSIGNMENT, RESERVED, UNKNOWN, as_typed, is_all_unknown, program_name
+from turngate.rules.words import ASSIGNMENT, UNKNOWN, as_typed, is_all_unknown, program_name
 from turngate.rules.wrappers import SHELLS, WRAPPERS, Wrapped, may_launch, unwrap
 
-# One command of bare words needs no grammar, whose import would be most of a cold call's time.
-_BARE_WORDS = re.compile(r"[A-Za-z0-9_./-]++(?> ++[A-Za-z0-9_./:=,@%+-]++)*+")
 _DECLARATIONS = frozenset(("export", "declare", "typeset", "local", "readonly"))
 # These change what later words mean, or take names whose subscripts bash evaluates.
 _CHANGE_THE_SHELL = _DECLARATIONS | {"alias", "enable", "hash", "let", "shopt", "mapfile", "readarray", "getopts"}
@@ -58,11 +57,10 @@ class Script:
         if UNKNOWN in text:
             self.understood = False
             text = as_typed(text)
-        if _BARE_WORDS.fullmatch(text) and (words := text.split())[0] not in RESERVED:
-            return self._command(SimpleCommand(tuple(words)), depth)
-        from turngate.rules.tree import read_syntax
+        if not (syntax := read_chain(text)):
+            from turngate.rules.tree import read_syntax
 
-        syntax = read_syntax(text, self._budget)
+            syntax = read_syntax(text, self._budget)
         self.variables += syntax.variables
         self._inputs += syntax.inputs
         self.understood = self.understood and syntax.understood

@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
+from turngate.rules.words import ASSIGNMENT, RESERVED, UNKNOWN, expand, is_literal, unquote
+
 MAX_SCRIPT_LENGTH = 256 * 1024
 MAX_NESTING = 16
 MAX_PIPES = 1000
 MAX_WORK = 4 * MAX_SCRIPT_LENGTH
 """Characters read in all, counting again what wrappers and nested shells hand on."""
+_HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 
 class TooComplexError(Exception):
@@ -44,6 +47,44 @@ class Syntax:
         self.inputs: list[str] = []
         """Here-documents and here-strings."""
         self.nested: list[str] = []
-        """Scripts in backticks."""
+        """Substitutions that are yet to be read."""
         self.understood = True
         self.plain = True
+
+    def add_command(self, typed: list[str], writes: bool, piped: bool) -> bool:
+        """False if a reserved word shows that it is no simple command after all."""
+        start = 0
+        while start < len(typed) and (assignment := ASSIGNMENT.match(typed[start])):
+            self.variables.append(assignment[1])
+            self.plain = False
+            start += 1
+        words = typed[start:]
+        is_simple = not (words and words[0] in RESERVED)
+        if typed[:1] == ["time"] and not RESERVED.isdisjoint(typed[1:3]):
+            is_simple = False
+        if "~" in (joined := "".join(words)) or not is_literal(joined):
+            words = self._expanded(words)
+        self.commands.append(SimpleCommand(tuple(words), writes, piped))
+        return is_simple
+
+    def _expanded(self, typed: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in typed:
+            if word[:1] == "~" or ("{" in word and not any(quote in word for quote in "'\"")):
+                self.plain = False
+            words += (word,) if UNKNOWN in word else expand(word)
+        return words
+
+    def add_redirect(self, operator: str, typed: str) -> bool:
+        """Whether it may change a file."""
+        self.plain = False
+        target = typed if is_literal(typed) or UNKNOWN in typed else unquote(typed)
+        if operator == "<<<":
+            self.inputs.append(target)
+            return False
+        if target.startswith(("/dev/tcp/", "/dev/udp/")):
+            self.understood = False
+        if operator == "<":
+            # A computed name could be one of those, which bash opens as a socket.
+            return UNKNOWN in target
+        return not (target in _HARMLESS_TARGETS or (operator in (">&", "<&") and target.isascii() and target.isdigit()))

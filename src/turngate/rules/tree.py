@@ -11,10 +11,10 @@ from tree_sitter import Node
 from turngate.rules.grammar import is_parsed_as_it_is, join_lines, parse
 from turngate.rules.heredocs import mask_quoted_bodies
 from turngate.rules.rough import rough_commands
-from turngate.rules.syntax import Budget, SimpleCommand, Syntax
+from turngate.rules.syntax import Budget, Syntax
 from turngate.rules.tree_redirects import RedirectReader
 from turngate.rules.tree_words import CHAINS, NOWHERE, REDIRECTS, STRUCTURES, Place
-from turngate.rules.words import ASSIGNMENT, RESERVED, SIMPLE_WORD, UNKNOWN, WORD, expand, is_literal
+from turngate.rules.words import SIMPLE_WORD, WORD
 
 _ENDS_IN_A_COMMAND = frozenset(("list", "pipeline", "negated_command"))
 _COMMANDS = frozenset(("command", "declaration_command", "unset_command", "variable_assignments", "test_command"))
@@ -84,8 +84,10 @@ class _Reader(RedirectReader):
         for child in children:
             if child.is_named and child.type not in ("comment", "variable_name"):
                 self._found.append((child, place if child is children[-1] else inherited))
-            elif self._token(child) in ("|", "|&") and kind == "pipeline":
-                inherited, place = Place(place.writes, True), Place(place.writes, True, place.redirects)
+            elif (token := self._token(child)) in ("|", "|&", "&&", "||") and kind in CHAINS:
+                # The grammar may put the whole of `b || c` after the pipe of `a | b || c >f`.
+                piped = token in ("|", "|&")
+                inherited, place = Place(place.writes, piped), Place(place.writes, piped, place.redirects)
 
     def _backticks(self, node: Node) -> None:
         if quoted := _BACKTICKS.fullmatch(self._text(node).lstrip(" \t")):
@@ -118,17 +120,4 @@ class _Reader(RedirectReader):
 
     def _finish(self, typed: list[str], place: Place) -> None:
         writes = self._redirects(place, typed) if place.redirects else place.writes
-        words: list[str] = []
-        for word in typed:
-            if not words and (assignment := ASSIGNMENT.match(word)):
-                self.syntax.variables.append(assignment[1])
-                self.syntax.plain = False
-                continue
-            if not words and word in RESERVED:
-                self.doubted = True
-            if word[:1] == "~" or ("{" in word and not any(quote in word for quote in "'\"")):
-                self.syntax.plain = False
-            words += (word,) if is_literal(word) or UNKNOWN in word else expand(word)
-        if typed[:1] == ["time"] and not RESERVED.isdisjoint(typed[1:3]):
-            self.doubted = True
-        self.syntax.commands.append(SimpleCommand(tuple(words), writes, place.piped))
+        self.doubted = not self.syntax.add_command(typed, writes, place.piped) or self.doubted

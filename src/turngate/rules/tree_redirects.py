@@ -9,9 +9,7 @@ from turngate.rules.heredocs import find_heredoc, first_code
 from turngate.rules.rough import rough_commands
 from turngate.rules.syntax import Budget, SimpleCommand
 from turngate.rules.tree_words import BLOCKS, NOWHERE, REDIRECTS, Place, WordReader
-from turngate.rules.words import UNKNOWN, is_literal, unquote
 
-_HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _HEREDOC_OPERATOR = re.compile(rb"[0-9]*<<-?")
 
 
@@ -72,16 +70,7 @@ class RedirectReader(WordReader):
             words += targets
             return False
         words += targets[1:]
-        target = targets[0] if is_literal(targets[0]) or UNKNOWN in targets[0] else unquote(targets[0])
-        if operator == "<<<":
-            self.syntax.inputs.append(target)
-            return False
-        if target.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.syntax.understood = False
-        if operator == "<":
-            # A computed name could be one of those, which bash opens as a socket.
-            return UNKNOWN in target
-        return not (target in _HARMLESS_TARGETS or (operator in (">&", "<&") and target.isascii() and target.isdigit()))
+        return self.syntax.add_redirect(operator, targets[0])
 
     def _heredoc(self, node: Node, words: list[str], redirects: list[Node]) -> None:
         parts = [part for part in node.children if part.type != "file_descriptor"]

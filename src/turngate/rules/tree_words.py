@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from turngate.rules.heredocs import first_code
 from turngate.rules.syntax import Budget, Syntax
-from turngate.rules.words import ASSIGNMENT, COMPUTED, RESERVED, SIMPLE_WORD, UNKNOWN, unquote
+from turngate.rules.words import ASSIGNMENT, RESERVED, SIMPLE_WORD, with_substitutions
 
 CHAINS = frozenset(("program", "list", "pipeline"))
 BLOCKS = frozenset(("subshell", "compound_statement", "if_statement", "while_statement", "for_statement"))
@@ -103,11 +103,7 @@ class WordReader:
             return text
         self.syntax.plain = False
         self._search(node)
-        word = unquote(text)
-        if UNKNOWN not in word or (ASSIGNMENT.match(word) and not ASSIGNMENT.match(text)):
-            return COMPUTED
-        # Quotes inside a substitution can mislead `unquote` about where it ends.
-        return word if word.endswith(UNKNOWN) else word + UNKNOWN
+        return with_substitutions(text)
 
     def _search(self, top: Node) -> None:
         """Find the substitutions in a word or an expression."""

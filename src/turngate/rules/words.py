@@ -73,6 +73,15 @@ def unquote(text: str) -> str:
     return word + UNKNOWN if open_ended and not word.endswith(UNKNOWN) else word
 
 
+def with_substitutions(text: str) -> str:
+    """Like `unquote`, for a word that runs something when it is expanded."""
+    word = unquote(text)
+    if UNKNOWN not in word or (ASSIGNMENT.match(word) and not ASSIGNMENT.match(text)):
+        return COMPUTED
+    # Quotes inside a substitution can mislead `unquote` about where it ends.
+    return word if word.endswith(UNKNOWN) else word + UNKNOWN
+
+
 def as_typed(word: str) -> str:
     return word.replace(UNKNOWN, "")
 

@@ -41,7 +41,7 @@ def may_launch(name: str, words: tuple[str, ...]) -> bool:
         return False
     if name not in TOOLS or TOOLS[name].rest != "unread":
         return True
-    return len(words) > 1 and (words[1].startswith(("-", UNKNOWN)) or f"{name} {words[1]}" in TOOLS)
+    return len(words) > 1 and (words[1][:1] in ("-", UNKNOWN) or f"{name} {words[1]}" in TOOLS)
 
 
 def unwrap(words: tuple[str, ...]) -> Iterator[Wrapped]:
