@@ -4,6 +4,7 @@ import pytest
 
 from tests.server.client import FULL_ACCESS
 from tests.support import bare
+from turngate import Session, WorkspaceWrite, workspace_profile
 
 
 @pytest.fixture
@@ -67,3 +68,11 @@ def test_what_the_user_opened_below_a_deny_stays_readable(start, config, secret)
     config.write_text(config.read_text().replace('"deny"', f'"deny", "{secret.parent}" = "read"'))
     client = start("--config", config, "--config", "default_permissions=mine")
     assert client.exec(f"cat {secret}", sandboxPolicy={"type": "workspaceWrite"})["stdout"] == "fake-secret"
+
+
+def test_the_library_keeps_them_in_the_same_way(workspace, outside, secret):
+    with Session(workspace, approval="never", deny=[outside]) as session:
+        opening = session.turn.profile
+        assert session.start_turn().profile == opening
+        session.start_turn(permissions=workspace_profile(WorkspaceWrite((str(secret.parent),))))
+        assert session.shell(f"touch a && echo wrote; cat {secret}").stdout == "wrote\n"

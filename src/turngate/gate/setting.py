@@ -21,6 +21,7 @@ from turngate.policy.filesystem import expand, project
 from turngate.policy.hosts import check_pattern
 from turngate.policy.limits import Limits, parse_limits
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
+from turngate.policy.profiles import Profile
 from turngate.policy.turn import Additions, Choices, Turn, choose_profile, default_profile, with_additions
 from turngate.rules.ruleset import NO_RULES
 from turngate.sandbox.execution import Execution, OutputListener
@@ -82,7 +83,10 @@ class Setting:
         self._turn_numbers = count(1)
         self._confinements: dict[object, Confinement] = {}
         self._choices = Choices()
+        self._opening: tuple[Profile | None, Profile] | None = None
+        """The profile that was chosen at the start, and the one that came of it."""
         self.start_turn(self.choices(cwd=start, **choices))
+        self._opening = (self._choices.profile, self.turn.profile)
         if self._additions.roots and self.turn.profile.mode == "read-only":
             notice = f"the added folders are not writable, as the profile {self.turn.profile.name} writes nowhere"
             self.settings = settings._replace(notices=(*settings.notices, notice))
@@ -139,11 +143,8 @@ class Setting:
         profile = profile or default_profile(cwd, self.machine.home, settings.workspace_write)
         profile = bounds.bound_profile(profile, chosen=bool(choices.profile))
         roots = (cwd,) if choices.workspace_roots is None else choices.workspace_roots
-        replaced = [own for own in (choices.own_profile, settings.profile) if own and own.has_deny and own != profile]
-        if replaced and profile.is_built_in:
-            from turngate.gate.kept_denials import keeping_denials
-
-            profile = keeping_denials(profile, replaced, roots)
+        if profile.is_built_in:
+            profile = self._keeping_denials(profile, choices, roots)
         profile = bounds.narrow(with_additions(profile, self._additions))
         added = [
             os.path.realpath(path) for root in profile.workspace_roots for path in expand(root, roots, self.machine)
@@ -157,6 +158,18 @@ class Setting:
             roots,
             bounds.bound_reviewer(choices.reviewer or settings.reviewer, chosen=bool(choices.reviewer)),
         )
+
+    def _keeping_denials(self, built_in: Profile, choices: Choices, roots: tuple[str, ...]) -> Profile:
+        """A mode says nothing of what the user denied, so it lifts none of that."""
+        replaced = [choices.own_profile, self.settings.profile]
+        if self._opening and choices.profile != self._opening[0]:
+            replaced.append(self._opening[1])  # It has the denials of the session's options.
+            roots = (*roots, *self._additions.roots)
+        if not (denying := [own for own in replaced if own and own.has_deny and own != built_in]):
+            return built_in
+        from turngate.gate.kept_denials import keeping_denials
+
+        return keeping_denials(built_in, denying, roots)
 
     def start_command(self, command: Command, turn: Turn, on_output: OutputListener | None) -> Execution:
         """One attempt that reports no denials."""

@@ -7,7 +7,7 @@ from threading import TIMEOUT_MAX
 from time import monotonic
 from typing import Any, Literal, cast
 
-from turngate import Command, ConfigError, Execution, InputError, Session, Terminal, keeping_denials
+from turngate import Command, ConfigError, Execution, InputError, Session, Terminal
 from turngate.server.errors import INTERNAL_ERROR, INVALID_PARAMS, WireError
 from turngate.server.outbox import Outbox
 from turngate.server.profiles import profile_of
@@ -132,15 +132,8 @@ class Commands:
             raise WireError(str(error)) from None
 
     def _overrides(self, params: ExecParams, cwd: str) -> dict[str, Any]:
-        turn, name = self._session.turn, params.permission_profile
-        overrides: dict[str, Any] = {} if cwd == turn.cwd else {"cwd": cwd}
-        profile = profile_of(params.sandbox_policy) if params.sandbox_policy else None
-        if name and name.startswith(":"):
-            profile = self._session.profiles.get(name)
-        if profile and turn.profile.has_deny:
-            roots = (cwd, *turn.workspace_roots[1:])
-            return {**overrides, "permissions": keeping_denials(profile, [turn.profile], roots)}
-        return {**overrides, "permissions": profile if name is None else name}
+        permissions = profile_of(params.sandbox_policy) if params.sandbox_policy else params.permission_profile
+        return {"cwd": None if cwd == self._session.turn.cwd else cwd, "permissions": permissions}
 
     def _deltas(self, process_id: str, cap: int | None, timeout: float | None) -> Callable[[str, bytes], None]:
         """Passes on the first bytes of each stream."""

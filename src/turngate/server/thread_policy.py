@@ -1,12 +1,11 @@
 """A thread's session, and what the client has chosen for it."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from turngate import ConfigError, Profile, Session, Turn, keeping_denials
+from turngate import ConfigError, Profile, Session, Turn
 from turngate.server.profiles import policy_of
 from turngate.server.protocol.common import ApprovalPolicy
 from turngate.server.protocol.threads import ActiveProfile, Overrides, ThreadSettings, ThreadStartParams
@@ -16,44 +15,25 @@ NO_MODEL = "none"
 
 class ThreadPolicy:
     def __init__(self, session: Session, params: ThreadStartParams) -> None:
-        """The session comes with no choice of the client's, so its profile is the one that the user configured."""
+        """The session comes with no choice of the client's, so that what the user denied outlasts each of them."""
         self.session = session
         self.missing_reviewer: str | None = None
         """Why the automatic review that the client asked for cannot be had. Nobody answers in its place."""
         self._model = (params.model or NO_MODEL, params.model_provider or NO_MODEL)
-        self._configured = [session.turn.profile]
-        self._added_roots = session.turn.workspace_roots[1:]
-        self._roots: Sequence[str] | None = None
-        self._override = session.start_turn(sandbox=params.sandbox).profile if params.sandbox else None
         self._named = not params.sandbox
-        self.start_turn(msgspec.structs.replace(params, cwd=None), None)
+        self.start_turn(msgspec.structs.replace(params, cwd=None), None, sandbox=params.sandbox)
 
     def start_turn(self, params: Overrides, unnamed: Profile | None, **more: Any) -> Turn:
         """If the overrides are refused, nothing changes."""
-        name, configured = params.permissions, self._configured
-        override = unnamed or self._override
-        if name is not None:
-            # One of the user's own profiles says all that they want denied under it. A built-in one says nothing.
-            own = None if name.startswith(":") else self.session.profiles.get(name)
-            override = None if own else self.session.profiles.get(name)
-            configured = [configured[0], own] if own else configured
-        roots = self._roots if params.runtime_workspace_roots is None else params.runtime_workspace_roots
-        permissions = unnamed or name
-        if override and any(profile.has_deny for profile in configured):
-            cwd = os.path.join(self.session.turn.cwd, os.path.expanduser(params.cwd or ""))
-            permissions = keeping_denials(
-                override, configured, [*([cwd] if roots is None else roots), *self._added_roots]
-            )
         turn = self._start_reviewed(
             params.approvals_reviewer,
             cwd=params.cwd,
             approval=msgspec.to_builtins(params.approval_policy),
-            permissions=permissions,
+            permissions=unnamed or params.permissions,
             workspace_roots=params.runtime_workspace_roots,
             **more,
         )
-        self._override, self._configured, self._roots = override, configured, roots
-        self._named = name is not None or (self._named and not unnamed)
+        self._named = params.permissions is not None or (self._named and not unnamed)
         return turn
 
     def settings(self) -> ThreadSettings:
