@@ -41,7 +41,7 @@ def test_the_same_bytes_or_the_same_refusal(workspace):
         (workspace / "f").write_bytes(content)
         theirs = subprocess.run(["apply_patch", text], cwd=workspace, capture_output=True, check=False)
         try:
-            ours = update(content, parse(text)[0].hunks, "f").content
+            ours = bytes(update(content, parse(text)[0].hunks, "f").content)
         except InputError:
             ours = None
         assert ours == (None if theirs.returncode else (workspace / "f").read_bytes()), text

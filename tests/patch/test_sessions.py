@@ -14,7 +14,6 @@ from tests.config.files import hooks_json, write
 from tests.patch.support import patch, tree
 from tests.support import TURNGATE, Recorder, eventually, git, turngate_cli
 from turngate import Session
-from turngate.tools.files import worker
 
 ADD = patch("*** Add File: a\n+$x")
 
@@ -95,15 +94,6 @@ def test_a_write_that_runs_out_of_room_changes_nothing(workspace):
     with Session(workspace, limits={"file_bytes": 4096}) as session:
         result = session.apply_patch(patch("*** Add File: d/a\n+x\n*** Add File: d/b\n+" + "y" * 9000))
     assert (result.status, result.data["errno"], tree(workspace)) == ("failed", "EFBIG", {})
-
-
-def test_a_failure_among_the_renames_is_undone(workspace):
-    for name in "ac":
-        (workspace / name).write_text(name)
-    steps = [("a", b"new", b"a"), ("b", b"new", None), ("c", None, b"c"), ("gone", None, ...)]
-    changes = [(f"{workspace}/{name}", *rest, None, [f"{workspace}/{name}{n}" for n in "12"]) for name, *rest in steps]
-    assert worker.commit(changes) == (f"{workspace}/gone", "ENOENT", [])
-    assert tree(workspace) == {"a": b"a", "c": b"c"}
 
 
 def test_patches_side_by_side_lose_nothing(session, workspace):

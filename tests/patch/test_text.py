@@ -12,7 +12,7 @@ from turngate.tools.patch.update import update
 
 
 def updated(content, hunks):
-    return update(content, parse(patch(f"*** Update File: f\n{hunks}"))[0].hunks, "f").content
+    return bytes(update(content, parse(patch(f"*** Update File: f\n{hunks}"))[0].hunks, "f").content)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ PIECES = [
 def test_any_text_applies_or_is_refused_with_a_reason(lines, content):
     try:
         for operation in parse(patch("\n".join(["*** Update File: f", *lines]))):
-            assert isinstance(update(b"a\n\n" + content, operation.hunks, "f").content, bytes)
+            assert bytes(update(b"a\n\n" + content, operation.hunks, "f").content)[-1:] in b"\r\n"
     except InputError as error:
         refusal = str(error)
     else:

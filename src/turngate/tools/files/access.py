@@ -1,24 +1,28 @@
-"""The host's side of `worker.py`: every read and write of a file tool or a patch goes through here."""
+"""The host's side of the worker: every read and write of a file tool or a patch goes through here."""
 
 import errno
 import os
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from io import BytesIO
+from typing import Any, NamedTuple
 
-from turngate.errors import InputError
+from turngate.errors import InputError, SandboxError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.policy.access import COMPANION_SUFFIXES, AccessTable, without_companion_suffix
 from turngate.policy.denials import Refusal
 from turngate.policy.paths import child, parent
 from turngate.text import printable
-from turngate.tools.files.link import worker_in
-from turngate.tools.files.worker import CONFLICT as CONFLICT
+from turngate.tools.files.content import Cargo, Content
+from turngate.tools.files.interruption import uninterrupted
+from turngate.tools.files.link import Link, worker_in
 from turngate.tools.inputs import system_text
 
+CONFLICT = "ESTALE"
 MOST_BYTES = 256 << 20
 _LONGEST_PATH = 4095
 # Not the lock or the journals, which would tell git or SQLite that the file is in use.
 _SPARE_SUFFIXES = [suffix for suffix in COMPANION_SUFFIXES if suffix != ".lock" and not suffix.startswith("-")]
+_OWNER_LOST = "The owner, group or access list of these files could not be kept: {}. Tell the user."
 _MEANINGS = {
     CONFLICT: "conflict: it changed after it was read; read it again",
     "EINVAL": "it is not a regular file",
@@ -33,13 +37,13 @@ class Seen(NamedTuple):
     """With the symlinks among its folders followed."""
     real: str
     """With a symlink at its end followed too."""
-    stamp: tuple[int, int, int] | None
-    """The type, size and time of what is at `name`. None if nothing is."""
+    stamp: tuple[int, int, int, int] | None
+    """The type, size, time and inode of what is at `name`. None if nothing is."""
     error: str | None
     """The name of the errno that says why there is no content."""
-    content: bytes | None
     missing_folder: Sequence[str]
     """The outermost folder above `real` that does not exist, if there is one."""
+    content: bytes | None = None
 
     @property
     def version(self) -> object:
@@ -49,7 +53,7 @@ class Seen(NamedTuple):
 
 class Change(NamedTuple):
     path: str
-    content: bytes | None
+    content: Content | None
     """None removes the file."""
     expected: object
     """A `Seen.version`, or `...` for whatever is there."""
@@ -81,14 +85,50 @@ def explain(path: str, error: str) -> str:
 def look(attempt: SandboxAttempt, wanted: Sequence[tuple[str, int]]) -> list[Seen]:
     """`wanted` is each path, and the size up to which it is read."""
     with worker_in(attempt) as worker:
-        return [Seen(*fields) for fields in worker.ask("look", wanted, MOST_BYTES)]
+        worker.send("look", wanted, MOST_BYTES)
+        return [_receive_seen(worker) for _ in wanted]
 
 
 def commit(attempt: SandboxAttempt, changes: Sequence[Change]) -> Failure | None:
     with worker_in(attempt) as worker:
         table, paths = worker.survey.table if worker.survey else None, {change.path for change in changes}
-        answer = worker.ask("commit", [(*change, _spare_names(change.path, table, paths)) for change in changes])
-        return Failure(*answer)._replace(refusals=worker.finish()) if answer else None
+        cargo = Cargo()
+        packed = [(*_packed(change, cargo), _spare_names(change.path, table, paths)) for change in changes]
+        last_load = _load_all_but_the_last(worker, cargo)
+        with uninterrupted(attempt.call.gate):
+            worker.send("commit", last_load, packed)
+            try:
+                failure, disowned = worker.receive()
+            except SandboxError as error:
+                raise SandboxError(f"{error}; some of the files may have been changed, so read them again") from None
+        if disowned:
+            attempt.call.result.notes.append(_OWNER_LOST.format(printable(", ".join(disowned))))
+        return Failure(*failure)._replace(refusals=worker.finish()) if failure else None
+
+
+def _receive_seen(worker: Link) -> Seen:
+    content = BytesIO()
+    while isinstance(part := worker.receive(), bytes):
+        content.write(part)
+    seen = Seen(*part)
+    return seen if seen.error else seen._replace(content=content.getvalue())
+
+
+def _packed(change: Change, cargo: Cargo) -> tuple[Any, ...]:
+    path, content, expected, like = change
+    expected = cargo.add(expected) if isinstance(expected, bytes) else expected
+    return path, content and cargo.add_content(content), expected, like
+
+
+def _load_all_but_the_last(worker: Link, cargo: Cargo) -> bytearray:
+    """The last goes with the commit, so that a small change takes one exchange."""
+    loads = cargo.loads()
+    load = next(loads)
+    for following in loads:
+        worker.send("load", load)
+        worker.receive()  # Or all that the pipe has no room for would pile up here.
+        load = following
+    return load
 
 
 def _spare_names(path: str, table: AccessTable | None, taken: Collection[str]) -> list[str]:

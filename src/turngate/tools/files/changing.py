@@ -18,7 +18,7 @@ from turngate.policy.grants import Surroundings, is_broad, path_to_write, smalle
 from turngate.policy.paths import lineage, parent
 from turngate.policy.permissions import NO_PERMISSIONS
 from turngate.text import printable
-from turngate.tools.files.access import Failure, Seen, explain
+from turngate.tools.files.access import CONFLICT, Failure, Seen, explain
 
 _claimed: set[str] = set()
 _claims_changed = Condition()
@@ -100,7 +100,7 @@ class FileChangeAction(Action):
         with _claim(self._paths):
             for path, stamp in self._hidden_stamps.items():
                 if self.was_reviewed and _stamp_on_host(path) != stamp:
-                    return failed(Failure(path, "ESTALE"))
+                    return failed(Failure(path, CONFLICT))
             return self.carry_out(attempt)
 
     def _need(self, path: str, seen: Seen) -> Refusal:

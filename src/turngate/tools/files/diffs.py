@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from turngate.tools.files.content import Content
+from turngate.tools.files.lines import Lines
+
 MOST_BYTES_SHOWN = 1 << 20
 _CONTEXT = 3
 _MOST_LINES_COMPARED = 2000
@@ -16,11 +19,11 @@ class Edit(NamedTuple):
     lines: Sequence[bytes]
 
 
-def describe(before: bytes | None, after: bytes | None, edits: Sequence[Edit] | None = None) -> dict[str, Any]:
+def describe(before: bytes | None, after: Content | None, edits: Sequence[Edit] | None = None) -> dict[str, Any]:
     """One entry of a request's `changes`. None stands for no file."""
-    old = (before or b"").splitlines(keepends=True)
+    old = Lines(before or b"")
     if edits is None:
-        edits = _compare(old, (after or b"").splitlines(keepends=True))
+        edits = _compare(list(old), bytes(after or b"").splitlines(keepends=True))
     diff = b"".join(_hunks(old, edits)).decode(errors="backslashreplace")
     return {"type": "add" if before is None else "delete" if after is None else "update", "diff": diff}
 
@@ -47,7 +50,7 @@ def _compare(old: list[bytes], new: list[bytes]) -> list[Edit]:
     return [Edit(head + start, head + end, new[first:last]) for tag, start, end, first, last in steps if tag != "equal"]
 
 
-def _hunks(old: list[bytes], edits: Sequence[Edit]) -> Iterator[bytes]:
+def _hunks(old: Lines, edits: Sequence[Edit]) -> Iterator[bytes]:
     groups: list[list[Edit]] = []
     for edit in edits:
         if not groups or edit.start - groups[-1][-1].end > 2 * _CONTEXT:
@@ -60,16 +63,16 @@ def _hunks(old: list[bytes], edits: Sequence[Edit]) -> Iterator[bytes]:
         yield b"@@ -%s +%s @@\n" % (_span(first, last - first), _span(first + shift, last - first + growth))
         shift += growth
         for edit in group:
-            yield from _signed(b" ", old[first : edit.start])
-            yield from _signed(b"-", old[edit.start : edit.end])
-            yield from _signed(b"+", edit.lines)
+            yield _signed(b" ", old.text(first, edit.start).splitlines())
+            yield _signed(b"-", old.text(edit.start, edit.end).splitlines())
+            yield _signed(b"+", [line.rstrip(b"\r\n") for line in edit.lines])
             first = edit.end
-        yield from _signed(b" ", old[first:last])
+        yield _signed(b" ", old.text(first, last).splitlines())
 
 
 def _span(start: int, length: int) -> bytes:
     return b"%d" % (start + 1) if length == 1 else b"%d,%d" % (start + bool(length), length)
 
 
-def _signed(sign: bytes, lines: Sequence[bytes]) -> Iterator[bytes]:
-    return (sign + line.rstrip(b"\r\n") + b"\n" for line in lines)
+def _signed(sign: bytes, lines: list[bytes]) -> bytes:
+    return b"%s%s\n" % (sign, (b"\n" + sign).join(lines)) if lines else b""

@@ -1,9 +1,12 @@
-"""The line to a running `worker.py`. A session keeps its last worker, as starting one costs more than a small patch."""
+"""The line to a running worker. A session keeps its last worker, as starting one costs more than a small patch."""
 
 import marshal
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from time import monotonic
 from typing import Any
 
 from turngate.errors import SandboxError
@@ -11,9 +14,12 @@ from turngate.gate.attempt import DEFAULT_TIMEOUT, SandboxAttempt
 from turngate.gate.gate import Gate
 from turngate.policy.denials import Refusal
 from turngate.text import printable
-from turngate.tools.files.worker import HEADER
+from turngate.tools.files import worker
+from turngate.tools.files.interruption import wait_for_changes_of_closed_sessions
+from turngate.tools.files.worker.main import HEADER, framed
 
-_WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
+_FOLDER = os.path.dirname(worker.__file__)
+_MODULES = ("looking", "writing", "transaction")  # Each after those that it imports.
 _ONE_STEP = 5e-5  # Seconds. So short that `Execution.wait` returns with the first output.
 
 _idle: dict[Gate, "Link"] = {}
@@ -21,30 +27,32 @@ _idle: dict[Gate, "Link"] = {}
 
 class Link:
     def __init__(self, attempt: SandboxAttempt) -> None:
-        command = attempt.env_for(["turngate"], cwd="/", python_file=_WORKER, keep_stdin_open=True, output_cap=4096)
-        self._execution = attempt.start(command._replace(timeout=None), announce_output=False)
+        command = attempt.env_for(["turngate"], cwd="/", python_file=f"{_FOLDER}/main.py", timeout=None)
+        command = command._replace(keep_stdin_open=True, output_cap=4096, keep_tail=False)
+        self._execution = attempt.start(command, announce_output=False)
         # A cancel must not kill it between two renames, and it answers soon by itself.
         attempt.call.execution = None
         self._execution.on_output = self._receive
         self._confinement, self._owner = attempt.confinement, os.getpid()
         self._received = bytearray()
         self.survey = attempt.survey
+        self.send(*_worker_modules())
 
-    def ask(self, *request: Any) -> Any:
+    def send(self, *request: Any) -> None:
+        with suppress(BrokenPipeError):  # `receive` says why.
+            self._execution.write(framed(request))
+
+    def receive(self) -> Any:
         execution, received = self._execution, self._received
-        message = marshal.dumps(request)
-        with suppress(BrokenPipeError):
-            execution.write(len(message).to_bytes(HEADER))
-            execution.write(message)
-        del message
-        steps = 0
-        while len(received) < HEADER + int.from_bytes(received[:HEADER]):
-            if execution.finished or (steps := steps + 1) > DEFAULT_TIMEOUT * 1000:  # A silent step takes 1 ms.
+        started = monotonic()
+        while len(received) < (end := HEADER + int.from_bytes(received[:HEADER])):
+            if execution.finished or (waited := monotonic() - started) > DEFAULT_TIMEOUT:
                 cause = printable(execution.take_output().stderr.decode(errors="replace").strip()) or "it was ended"
-                raise SandboxError(f"the work on the files was cut short ({cause}); each file is whole")
-            execution.wait(_ONE_STEP)
-        self._received = bytearray()
-        return marshal.loads(memoryview(received)[HEADER:])
+                raise SandboxError(f"the work on the files was cut short ({cause})")
+            execution.wait(_ONE_STEP + waited / 50)  # A long silence is looked into less often.
+        message = marshal.loads(memoryview(received)[HEADER:end])
+        del received[:end]
+        return message
 
     def finish(self) -> Sequence[Refusal]:
         """End the worker, and give what the sandbox refused it."""
@@ -89,9 +97,16 @@ def worker_in(attempt: SandboxAttempt) -> Iterator[Link]:
 
 
 def end_workers_of_closed_sessions() -> None:
+    wait_for_changes_of_closed_sessions()
     for gate in list(_idle):
         if gate.closed and (link := _idle.pop(gate, None)) and link.is_ours():
             link.finish()
+
+
+@cache
+def _worker_modules() -> list[tuple[str, object]]:
+    names = {f"{worker.__name__}.{module}": f"{_FOLDER}/{module}.py" for module in _MODULES}
+    return [(name, SourceFileLoader(name, path).get_code(name)) for name, path in names.items()]
 
 
 def _lend(link: Link, attempt: SandboxAttempt) -> Iterator[Link]:

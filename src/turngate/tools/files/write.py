@@ -10,8 +10,9 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Outcome
 from turngate.text import printable
 from turngate.tools.files import diffs
-from turngate.tools.files.access import MOST_BYTES, Change, Failure, Seen, commit, explain, located, look
+from turngate.tools.files.access import CONFLICT, MOST_BYTES, Change, Failure, Seen, commit, explain, located, look
 from turngate.tools.files.changing import FileChangeAction, failed
+from turngate.tools.files.content import Content
 from turngate.tools.files.tool import chosen_encoding
 from turngate.tools.inputs import required
 
@@ -25,8 +26,6 @@ class WriteAction(FileChangeAction):
         self._content = self._read_content(input)
         if len(self._content) > MOST_BYTES:
             self._refuse("EFBIG", f"`content` is larger than {MOST_BYTES >> 20} MiB")
-        if self._path.endswith("/"):
-            self._refuse("EISDIR")
         self._seen = seen = self._look(self.preview)
         if seen.error not in _WRITABLE_DESPITE and not self.is_hidden(seen.real):
             self._refuse(seen.error or "EIO")
@@ -38,7 +37,7 @@ class WriteAction(FileChangeAction):
         hidden = self.is_hidden(seen.real)
         before = seen.content if diffs.is_showable(seen.content) and not hidden else None
         if diffs.is_showable(content):
-            diff = diffs.describe(before, content)["diff"]
+            diff = diffs.describe(before, Content([content]))["diff"]
         else:
             diff = diffs.not_shown(f"{len(content)} bytes, binary or too many to show")
         if before is None and (hidden or seen.stamp):
@@ -49,8 +48,9 @@ class WriteAction(FileChangeAction):
         path = self._seen.real
         seen = self._look(attempt) if self.is_hidden(path) else self._seen
         if seen.real != path or seen.error not in _WRITABLE_DESPITE:
-            return failed(Failure(path, seen.error if seen.real == path and seen.error else "ESTALE"))
-        change = Change(path, self._content, seen.version if self.was_reviewed else ..., path if seen.stamp else None)
+            return failed(Failure(path, seen.error if seen.real == path and seen.error else CONFLICT))
+        expected = seen.version if self.was_reviewed else ...
+        change = Change(path, Content([self._content]), expected, path if seen.stamp else None)
         if failure := commit(attempt, [change]):
             return failed(failure)
         return Outcome(stdout=f"Wrote {len(self._content)} bytes to {printable(path)}\n")

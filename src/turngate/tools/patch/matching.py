@@ -1,7 +1,10 @@
-"""Finds a hunk's lines in a file, in four passes from exact to loose."""
+"""Finds a hunk's lines in a file, in four passes from exact to loose. Text is whole lines, each with its LF."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from operator import itemgetter
 
+from turngate.tools.files.lines import Lines
 from turngate.tools.patch.parser import WHITESPACE
 
 _LOOK_ALIKES = {
@@ -10,69 +13,122 @@ _LOOK_ALIKES = {
     **dict.fromkeys(range(0x201C, 0x2020), '"'),
     **dict.fromkeys([0xA0, *range(0x2002, 0x200B), 0x202F, 0x205F, 0x3000], " "),
 }
+_MISSES_BEFORE_AN_INDEX = 4
 
 
-def loosest(line: str) -> str:
-    line = line.strip(WHITESPACE)
-    if line.isascii():
-        return line
+def as_text(lines: Iterable[str]) -> bytes:
+    return "\n".join([*lines, ""]).encode(errors="surrogateescape")
+
+
+def _with_plain_endings(text: bytes) -> bytes:
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text if text.endswith(b"\n") else text + b"\n"
+
+
+def _trimming(trim_bytes: Callable[[bytes], bytes], trim: Callable[[str, str], str]) -> Callable[[bytes], bytes]:
+    def trimmed(text: bytes) -> bytes:
+        if text.isascii():
+            return b"\n".join(map(trim_bytes, text.split(b"\n")))
+        lines = text.decode(errors="surrogateescape").split("\n")
+        return as_text([trim(line, WHITESPACE) for line in lines[:-1]])
+
+    return trimmed
+
+
+def _without_look_alikes(text: bytes) -> bytes:
+    if text.isascii():
+        return text
     # A byte that is not UTF-8 reached the model as U+FFFD, so that is what it writes for one.
-    return line.encode(errors="surrogateescape").decode(errors="replace").translate(_LOOK_ALIKES)
+    decoded = text.decode(errors="replace")
+    for code, plain in _LOOK_ALIKES.items():  # Many times as fast as `translate`.
+        decoded = decoded.replace(chr(code), plain)
+    return decoded.encode()
 
 
-_PASSES: tuple[Callable[[Sequence[str]], Sequence[str]], ...] = (
-    lambda lines: lines,
-    lambda lines: [line.rstrip(WHITESPACE) for line in lines],
-    lambda lines: [line.strip(WHITESPACE) for line in lines],
-    lambda lines: [loosest(line) for line in lines],
-)
+# From each pass to the next.
+_STEPS = (_trimming(bytes.rstrip, str.rstrip), _trimming(bytes.lstrip, str.lstrip), _without_look_alikes)
+_LOOSEST = len(_STEPS)
+
+
+def loosened(text: bytes, steps: int = _LOOSEST) -> bytes:
+    for step in _STEPS[:steps]:
+        text = step(text)
+    return text
 
 
 class Finder:
-    def __init__(self, content: bytes) -> None:
-        text = content.decode(errors="surrogateescape")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        self.lines = text.removesuffix("\n").split("\n") if text else []
-        self._views: list[_View] = []
+    def __init__(self, lines: Lines, sought: Callable[[], bytes]) -> None:
+        """`sought` gives every line that will be looked for."""
+        self.lines = lines if lines.is_plain else lines.rewritten(_with_plain_endings)
+        self._sought = sought
+        self._views = [_View(self.lines, sought)]
 
-    def find(self, wanted: Sequence[str], start: int, *, at_end: bool = False) -> int | None:
+    @property
+    def loosest_lines(self) -> Lines:
+        return self._view(_LOOSEST).lines
+
+    def find(self, wanted: list[str], start: int, *, at_end: bool = False) -> int | None:
         """The first match of the strictest pass that has one. `start` never goes back from one call to the next."""
         last = len(self.lines) - len(wanted)
         if not wanted or last < start:
             return None if wanted else start
-        for number, simplified in enumerate(_PASSES):
-            if at_end:
-                found = last if simplified(self.lines[last:]) == simplified(wanted) else None
-            else:
-                if number == len(self._views):
-                    self._views.append(_View(simplified(self.lines)))
-                found = self._views[number].find(simplified(wanted), start)
-            if found is not None:
+        text = as_text(wanted)
+        if at_end:  # With one place to look, what a strict pass matches the loosest does too.
+            return last if loosened(self.lines.text(last, len(self.lines))) == loosened(text) else None
+        for steps in range(_LOOSEST + 1):
+            if (found := self._view(steps).find(loosened(text, steps), start)) is not None:
                 return found
         return None
 
+    def _view(self, steps: int) -> "_View":
+        if steps >= len(self._views):
+            lines = self._view(steps - 1).lines.rewritten(_STEPS[steps - 1])
+            self._views.append(_View(lines, lambda: loosened(self._sought(), steps)))
+        return self._views[steps]
+
 
 class _View:
-    """The file as one pass sees it, joined into one text so that a search is linear whatever the lines are."""
+    """The file as one pass sees it.
 
-    def __init__(self, lines: Sequence[str]) -> None:
-        self._lines = lines
-        self._text = "\n".join(["", *lines, ""])
-        self._line = self._offset = 0
-        self._misses = 0
-        self._last_seen_at: dict[str, int] | None = None
+    A miss reads the rest of the file. So that hunk after hunk can miss, an index then tells where not to look.
+    """
 
-    def find(self, wanted: Sequence[str], start: int) -> int | None:
-        if self._last_seen_at and any(self._last_seen_at.get(line, -1) < start for line in wanted):
+    def __init__(self, lines: Lines, sought: Callable[[], bytes]) -> None:
+        self.lines = lines
+        self._sought = sought
+        self._missed: set[bytes] = set()
+        self._blocks_with: dict[bytes, list[tuple[int, int]]] | None = None
+
+    def find(self, text: bytes, start: int) -> int | None:
+        if text in self._missed:
             return None
-        self._offset += sum(map(len, self._lines[self._line : start])) + start - self._line
-        self._line = start
-        offset = self._text.find("\n".join(["", *wanted, ""]), self._offset)
-        if offset >= 0:
-            return start + self._text.count("\n", self._offset, offset)
-        # A miss reads the rest of the file. Where hunk after hunk needs a looser pass, an index is cheaper.
-        self._misses += 1
-        if self._misses == 8:
-            self._last_seen_at = dict(zip(self._lines, range(len(self._lines)), strict=True))
+        content, offset = self.lines.content, self.lines.offset(start)
+        if content.startswith(text, offset):
+            return start
+        for low, high in self._places(text, offset):
+            if (found := content.find(b"\n" + text, max(low, offset), high)) >= 0:
+                return self.lines.number_at(found + 1)
+        self._missed.add(text)
+        if len(self._missed) == _MISSES_BEFORE_AN_INDEX:
+            self._blocks_with = self._index()
         return None
+
+    def _places(self, text: bytes, offset: int) -> Iterable[tuple[int, int]]:
+        """The stretches in which it can be: those around its rarest line."""
+        size = len(self.lines.content)
+        if (index := self._blocks_with) is None:
+            return [(offset, size)]
+        blocks = min((index.get(line, []) for line in text.splitlines(keepends=True)), key=len)
+        if len(blocks) * len(text) > size:
+            return [(offset, size)]
+        ahead = map(blocks.__getitem__, range(bisect_right(blocks, offset, key=itemgetter(1)), len(blocks)))
+        return ((start - len(text), end + len(text)) for start, end in ahead)
+
+    def _index(self) -> dict[bytes, list[tuple[int, int]]]:
+        sought = set(self._sought().splitlines(keepends=True))
+        index: dict[bytes, list[tuple[int, int]]] = {}
+        for start, block in self.lines.blocks():
+            span = start, start + len(block)
+            for line in sought.intersection(block.splitlines(keepends=True)):
+                index.setdefault(line, []).append(span)
+        return index

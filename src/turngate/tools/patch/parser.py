@@ -37,7 +37,8 @@ def parse(text: str) -> list[Operation]:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"Invalid patch: it is longer than {MOST_CHARACTERS >> 20} Mi characters")
     try:
-        text.encode(errors="surrogateescape")
+        if not text.isascii():
+            text.encode(errors="surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"Invalid patch: the character at {error.start} cannot be encoded") from None
     text = text.removeprefix("\ufeff").strip(WHITESPACE).replace("\r\n", "\n")
@@ -53,6 +54,11 @@ def parse(text: str) -> list[Operation]:
     if not (operations := _Reader(lines[:-1]).operations()):
         raise InputError("Invalid patch: it is empty, as it names no file")
     return operations
+
+
+def old_lines(lines: list[str]) -> list[str]:
+    """What a hunk's lines expect the file to hold."""
+    return [line[1:] for line in lines if line[0] != "+"]
 
 
 def quoted(line: str) -> str:
@@ -94,10 +100,9 @@ class _Reader:
         return operations
 
     def _new_file(self) -> Hunk:
-        start = self._at
-        while self._peek().startswith("+"):
-            self._at += 1
-        return Hunk(None, self._lines[start : self._at])
+        lines, start = self._lines, self._at
+        self._at = next((at for at in range(start, len(lines)) if lines[at][:1] != "+"), len(lines))
+        return Hunk(None, lines[start : self._at])
 
     def _update(self, path: str) -> Operation:
         move_to = None
@@ -121,8 +126,7 @@ class _Reader:
 
     def _hunk(self, anchor: str | None) -> Hunk:
         lines, start = self._lines, self._at
-        while self._at < len(lines) and lines[self._at][:1] in " -+":
-            self._at += 1
+        self._at = next((at for at in range(start, len(lines)) if lines[at][:1] not in " -+"), len(lines))
         if self._at == start:
             raise self._fault("a hunk needs lines that start with ' ', '-' or '+', after at most one '@@' line")
         body = [line or " " for line in lines[start : self._at]]

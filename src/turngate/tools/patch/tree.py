@@ -8,12 +8,13 @@ from turngate.policy.paths import lineage, parent
 from turngate.text import printable
 from turngate.tools.files import diffs
 from turngate.tools.files.access import MOST_BYTES, Change, Seen, explain
+from turngate.tools.files.content import Content
 from turngate.tools.patch.parser import Operation
 from turngate.tools.patch.update import new_file, update
 
 
 class _File(NamedTuple):
-    content: bytes
+    content: Content
     origin: str | None = None
     """The file on disk that it is a later version of."""
     edits: list[diffs.Edit] | None = None
@@ -75,19 +76,19 @@ class Tree:
         path = self._track(seen)
         if not self._exists(path):
             raise InputError(f"Failed to delete file {explain(path, self._why_absent(seen))}")
-        if path not in self._after and seen.name == seen.real and seen.error in ("EISDIR", "EINVAL"):
+        if path not in self._after and seen.name == seen.real and seen.error in ("EISDIR", "ENOTDIR", "EINVAL"):
             raise InputError(f"Failed to delete file {explain(path, seen.error)}")
         self._after[path] = None
 
     def _update(self, operation: Operation) -> None:
         seen = self._seen[operation.path]
         path = seen.name if seen.name in self._after else seen.real
-        on_disk = _File(seen.content, path, []) if seen.content is not None else None
+        on_disk = _File(Content([seen.content]), path, []) if seen.content is not None else None
         if (file := self._after.get(path, on_disk)) is None:
             error = self._why_absent(seen)
             limit = f"; a patch can update {MOST_BYTES >> 20} MiB in all" if error == "EFBIG" else ""
             raise InputError(f"Failed to read file to update {explain(path, error)}{limit}")
-        content, edits = update(file.content, operation.hunks, path, may_quote=self._may_quote)
+        content, edits = update(bytes(file.content), operation.hunks, path, may_quote=self._may_quote)
         if operation.move_to is not None and self._seen[operation.move_to].name != seen.name:
             self._after[self._track(seen)] = None
             path = self._vacant(operation.move_to, "move to")
@@ -101,10 +102,11 @@ class Tree:
         if self._exists(path):
             way = "To change it, use '*** Update File'; to replace it, put '*** Delete File' first."
             raise InputError(f"Failed to {doing} {printable(path)}: it already exists. {way}")
-        if spelled.endswith("/") or (not seen.stamp and seen.error != "ENOENT"):
-            raise InputError(
-                f"Failed to {doing} {explain(path, 'EISDIR' if spelled.endswith('/') else str(seen.error))}"
-            )
+        if seen.error == "ENOTDIR":
+            way = "To put a folder in a file's place, remove the file in a patch of its own."
+            raise InputError(f"Failed to {doing} {explain(path, seen.error)}. {way}")
+        if not seen.stamp and seen.error != "ENOENT":
+            raise InputError(f"Failed to {doing} {explain(path, str(seen.error))}")
         return path
 
     def _track(self, seen: Seen) -> str:

@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 from turngate.errors import InputError
 from turngate.text import printable
+from turngate.tools.files.content import Content
 from turngate.tools.files.diffs import Edit
-from turngate.tools.patch.matching import Finder
-from turngate.tools.patch.parser import Hunk
+from turngate.tools.files.lines import Lines
+from turngate.tools.patch.matching import Finder, as_text
+from turngate.tools.patch.parser import Hunk, old_lines
 
 
 class Updated(NamedTuple):
-    content: bytes
+    content: Content
     edits: list[Edit]
 
 
-def new_file(hunk: Hunk) -> bytes:
-    return "".join(f"{line[1:]}\n" for line in hunk.lines).encode(errors="surrogateescape")
+def new_file(hunk: Hunk) -> Content:
+    return Content([as_text([line[1:] for line in hunk.lines])])
 
 
 def update(content: bytes, hunks: Sequence[Hunk], path: str, *, may_quote: bool = True) -> Updated:
@@ -25,20 +27,28 @@ def update(content: bytes, hunks: Sequence[Hunk], path: str, *, may_quote: bool 
     if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and b"\0" in content:
         raise InputError(f"Failed to update {printable(path)}: it is UTF-16, which a patch cannot edit")
     mark = BOM_UTF8 if content.startswith(BOM_UTF8) and not _spell_out_a_mark(hunks) else b""
-    content = content.removeprefix(mark)
-    edits = sorted(_edits(Finder(content), hunks, path, may_quote), key=lambda edit: edit.start)
+    lines = Lines(content, len(mark))
+    finder = Finder(lines, lambda: _sought(hunks))
+    edits = sorted(_edits(finder, hunks, path, may_quote), key=lambda edit: edit.start)
+    return Updated(Content([mark, *_pieces(lines, edits)], content), edits)
 
-    lines = content.splitlines(keepends=True)
-    ending = (lines[0][len(lines[0].rstrip(b"\r\n")) :] if lines else b"") or b"\n"
-    if lines and not lines[-1].endswith((b"\n", b"\r")):
-        lines[-1] += ending
-    pieces, kept_from = [mark], 0
-    for edit in edits:
-        pieces += lines[kept_from : edit.start]
-        pieces += (line + ending for line in edit.lines)
+
+def _pieces(lines: Lines, edits: Sequence[Edit]) -> Iterator[bytes | range]:
+    count, ending = len(lines), lines.first_ending() or b"\n"
+    kept_from = 0
+    for edit in (*edits, Edit(count, count, [])):
+        if kept_from < edit.start:
+            yield range(lines.offset(kept_from), lines.offset(edit.start))
+            if edit.start == count and not lines.content.endswith((b"\n", b"\r")):
+                yield ending
+        if edit.lines:
+            yield ending.join([*edit.lines, b""])
         kept_from = max(kept_from, edit.end)
-    pieces += lines[kept_from:]
-    return Updated(b"".join(pieces), edits)
+
+
+def _sought(hunks: Sequence[Hunk]) -> bytes:
+    anchors = [hunk.anchor for hunk in hunks if hunk.anchor is not None]
+    return as_text(anchors + [line for hunk in hunks for line in old_lines(hunk.lines)])
 
 
 def _spell_out_a_mark(hunks: Sequence[Hunk]) -> bool:
@@ -49,8 +59,8 @@ def _edits(finder: Finder, hunks: Sequence[Hunk], path: str, may_quote: bool) ->
     def mismatch(number: int, *, of_anchor: bool) -> InputError:
         from turngate.tools.patch.mismatch import describe_mismatch
 
-        lines = finder.lines if may_quote else None
-        return InputError(describe_mismatch(path, hunks, number, lines, position, of_anchor=of_anchor))
+        file = finder if may_quote else None
+        return InputError(describe_mismatch(path, hunks, number, file, position, of_anchor=of_anchor))
 
     position = 0
     for number, hunk in enumerate(hunks):
@@ -62,7 +72,7 @@ def _edits(finder: Finder, hunks: Sequence[Hunk], path: str, may_quote: bool) ->
             yield from _runs(hunk.lines, len(finder.lines) if hunk.anchor is None or hunk.at_end else position)
             continue
         for lines in _readings(hunk.lines):
-            wanted = [line[1:] for line in lines if line[0] != "+"]
+            wanted = old_lines(lines)
             if (start := finder.find(wanted, position, at_end=hunk.at_end)) is not None:
                 break
         else:
