@@ -260,6 +260,22 @@ resource.prlimit(os.getpid(), resource.RLIMIT_NOFILE, (99, 99))
     assert ran_quietly(session.shell("ulimit -n")) == before
 
 
+def test_priority_and_processors_do_not_pass_to_later_commands(session):
+    code = """
+import os
+for task in map(int, os.listdir(f"/proc/{os.getppid()}/task")):
+    for change in (lambda: os.setpriority(os.PRIO_PROCESS, task, 19), lambda: os.sched_setaffinity(task, [first])):
+        first = min(os.sched_getaffinity(0))
+        try: change()
+        except OSError: pass
+os.setpriority(os.PRIO_PROCESS, os.getpid(), 19)
+os.sched_setaffinity(os.getpid(), [first])
+"""
+    before = ran_quietly(session.shell("nice; nproc"))
+    ran_quietly(session.shell([sys.executable, "-c", code]))
+    assert ran_quietly(session.shell("nice; nproc")) == before
+
+
 def test_a_datagram_whose_address_names_no_family(session, workspace):
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))

@@ -97,6 +97,28 @@ def test_what_the_host_has_cached_can_be_read_and_changed(session, home):
     assert snapshot(home / ".cache") == before
 
 
+@pytest.mark.parametrize("host_has_one", [True, False])
+def test_an_installer_can_link_from_its_cache(session, workspace, home, host_has_one):
+    if host_has_one:
+        (home / ".cache").mkdir()
+    ran_quietly(session.shell(CACHE))
+    ran_quietly(session.shell('ln "${XDG_CACHE_HOME:-$HOME/.cache}/tool/f" linked && echo y >> linked'))
+    assert ((workspace / "linked").stat().st_nlink, ran_quietly(session.shell(CACHE))) == (2, "x\ny\nx\n")
+    assert "File exists" in session.shell('ln "${XDG_CACHE_HOME:-$HOME/.cache}/tool/f" linked').stderr
+    assert "No such" in session.shell('ln "${XDG_CACHE_HOME:-$HOME/.cache}/tool/f" absent/linked').stderr
+
+
+def test_a_link_from_the_hosts_cache_leads_to_a_copy(session, workspace, home):
+    (home / ".cache/tool").mkdir(parents=True)
+    (home / ".cache/tool/f").write_text("host\n")
+    (home / ".cache/tool/f").chmod(0o444)
+    before = snapshot(home / ".cache")
+    script = "ln ~/.cache/tool/f linked || cp ~/.cache/tool/f linked; chmod +w linked; echo y >> linked"
+    has_overlay = session.shell(script + '; echo "$XDG_CACHE_HOME"').stdout == "\n"
+    assert ((workspace / "linked").read_text(), snapshot(home / ".cache")) == ("host\ny\n", before)
+    assert ((home / ".cache/tool/f").stat().st_nlink, (workspace / "linked").stat().st_nlink) == (1, 1 + has_overlay)
+
+
 def test_two_sessions_in_one_workspace_can_both_use_a_cache(open_session, home):
     (home / ".cache").mkdir()
     sessions = [open_session() for _ in range(2)]

@@ -120,9 +120,11 @@ class Pool:
                 return cell
             except BaseException as error:
                 self.put_back(cell, reuse=False)
-                # A cell that died while idle never got the request, so trying another runs nothing twice.
-                if not (warm and isinstance(error, BrokenPipeError | ConnectionResetError)):
+                if not isinstance(error, BrokenPipeError | ConnectionResetError):
                     raise
+                # A cell that died while idle never got the request, so trying another runs nothing twice.
+                if not warm:
+                    raise SandboxError("the sandbox was lost before the command started") from None
 
     def put_back(self, cell: Cell, *, reuse: bool) -> None:
         with self._lock:

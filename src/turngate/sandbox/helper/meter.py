@@ -43,8 +43,9 @@ class Meter:
         started = monotonic()
         if self._due is None or started < self._due:
             return None
-        processes = self._list_processes()
-        cap = self._cap_hit_by(processes)
+        # Where all the machine's processes are in sight, finding the command's among them takes milliseconds.
+        is_clear = not (self._memory or self._cpu) and 0 < _tasks_on_the_machine() < (self._processes or 0)
+        cap = None if is_clear else self._cap_hit_by(self._list_processes())
         self._due = monotonic() + max(self._interval, (monotonic() - started) / _MOST_OF_A_CPU)
         return cap
 
@@ -76,6 +77,14 @@ def status_of(pid: int) -> list[bytes]:
             return status.read(4096).rpartition(b")")[2].split()
     except OSError:
         return []
+
+
+def _tasks_on_the_machine() -> int:
+    try:
+        with open("/proc/loadavg", "rb", buffering=0) as load:
+            return int(load.read().split()[3].partition(b"/")[2])
+    except OSError:
+        return 0
 
 
 def _share(pid: int, resident: int) -> int:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 # Other sandboxes make and remove names such as /tmp/.git for every command, so a build can lose several races.
 _BUILD_TRIES = 25
+# After so many in a row, a change during the build is treated like one under a running command.
+_MOST_BUILDS_LOST = 3
 
 
 class LinuxBackend:
@@ -40,6 +42,7 @@ class LinuxBackend:
         self._lock = allocate_lock()
         self._slots: dict[str, tuple[str, int]] = {}
         self._has_built = False
+        self._builds_lost = 0
         self._keeper = self._new_keeper()
 
     @property
@@ -165,7 +168,8 @@ class LinuxBackend:
         cell.cover, self._has_built = cover, True
         if cover:
             cell.marks = Marks(f"{keeper.session_folder}/memory/marks")
-        if survey.is_stale():
+        self._builds_lost = lost = self._builds_lost + 1 if survey.is_stale() else 0
+        if lost and not (lost > _MOST_BUILDS_LOST and self._guard_again(cell)):
             cell.destroy()
             raise SandboxError("the sandbox could not be built, as the paths that it guards keep changing")
         return cell
@@ -183,18 +187,18 @@ class LinuxBackend:
         for cell in self._pool.busy():
             assert isinstance(cell, LinuxCell)
             with cell.lock:
-                if cell.destroyed or not cell.guarded_for.stale:
-                    continue
-                cell.reusable = guarded = False
-                try:
-                    survey = self._surveys.of(cell.survey.policy)
-                    survey.on_stale = self._follow_changes
-                    guarded = cell.follow(survey, self._keeper)
-                except (SandboxError, OSError):
-                    pass
-                if not guarded:
+                if not cell.destroyed and cell.guarded_for.stale and not self._guard_again(cell):
                     cell.why_lost = "the host changed a path that the sandbox guards"
                     cell.kill()
+
+    def _guard_again(self, cell: LinuxCell) -> bool:
+        cell.reusable = False
+        try:
+            survey = self._surveys.of(cell.survey.policy)
+            survey.on_stale = self._follow_changes
+            return cell.follow(survey, self._keeper)
+        except (SandboxError, OSError):
+            return False
 
 
 def _names_any(argv: Sequence[str], names: Sequence[str]) -> bool:

@@ -16,6 +16,7 @@ _PAGE = 4096
 _OF_A_THREAD = os.O_EXCL
 _USUAL_PATH = 256
 _MOST_SYMLINKS = 40
+_FEW_NAMES = 2
 _CWD = kernel.AT_FDCWD & 0xFFFFFFFF
 
 
@@ -30,7 +31,7 @@ class Caller:
         self._vectors = memoryview(vectors).cast("B").cast("Q")
         self._local, self._remote = ctypes.byref(vectors), ctypes.byref(vectors, 16)
         self._copy = ctypes.PyDLL(None).process_vm_readv
-        self._one, self._zero = ctypes.c_ulong(1), ctypes.c_ulong(0)
+        self._status_pid, self._status_file = 0, -1
 
     def memory(self, address: int, size: int) -> bytes:
         parts = []
@@ -40,7 +41,12 @@ class Caller:
         return b"".join(parts)
 
     def string(self, address: int) -> bytes:
-        text, ended, _ = self._chunk(address, _USUAL_PATH).partition(b"\0")
+        vectors = self._vectors
+        vectors[2], vectors[3] = address, _USUAL_PATH
+        copied = self._copy(self.pid, self._local, 1, self._remote, 1, 0)
+        if len(text := self._buffer.value) < copied:
+            return text
+        text = ended = b""
         while not ended:
             if len(text) >= _PAGE:
                 raise OSError(errno.ENAMETOOLONG, "the path is too long")
@@ -51,7 +57,7 @@ class Caller:
     def _chunk(self, address: int, size: int) -> bytes:
         vectors = self._vectors
         vectors[2], vectors[3] = address, size
-        copied = self._copy(self.pid, self._local, self._one, self._remote, self._one, self._zero)
+        copied = self._copy(self.pid, self._local, 1, self._remote, 1, 0)
         if copied <= 0:
             raise OSError(errno.EFAULT, "bad address")
         return self._bytes[:copied].tobytes()
@@ -94,6 +100,10 @@ class Caller:
         if not path:
             return _named(os.fsdecode(self.anchor(folder)[:-1]), real)
         pending = _names_to_walk(os.fsdecode(path))
+        if len(pending) > _FEW_NAMES and real.startswith("/") and ".." not in pending:
+            way = [name for name in pending[:0:-1] if name != "."]
+            if way and kernel.is_real_folder(direct := child(real, "/".join(way))):
+                real, pending = direct, pending[:1]
         followed = 0
         while pending and real.startswith("/"):
             name = pending.pop()
@@ -139,8 +149,20 @@ class Caller:
 
     def status(self, field: str) -> str:
         """One of the first few fields."""
-        with open(f"/proc/{self.pid}/status", "rb", buffering=0) as file:
-            return file.read(256).partition(f"\n{field}:".encode())[2].split()[0].decode()
+        return self._read_status().partition(f"\n{field}:".encode())[2].split()[0].decode()
+
+    def _read_status(self) -> bytes:
+        """Opening it costs more than reading, and one process makes call after call."""
+        if self._status_pid == self.pid:
+            try:
+                return os.pread(self._status_file, 256, 0)
+            except ProcessLookupError:  # Its id has passed to another.
+                pass
+        opened = os.open(f"/proc/{self.pid}/status", os.O_RDONLY)
+        if self._status_pid:
+            os.close(self._status_file)
+        self._status_pid, self._status_file = self.pid, opened
+        return os.pread(opened, 256, 0)
 
     def arguments(self) -> list[bytes]:
         with open(f"/proc/{self.pid}/cmdline", "rb") as file:

@@ -10,7 +10,7 @@ import errno
 import os
 import stat
 
-from turngate.policy.paths import is_within, name_of, parent
+from turngate.policy.paths import name_of, parent
 from turngate.sandbox.linux import kernel
 from turngate.sandbox.linux.caller import Caller
 
@@ -44,10 +44,9 @@ class Umask:
 
 
 class Delegate:
-    def __init__(self, host_tree: int, caller: Caller, own_tmp: str | None) -> None:
+    def __init__(self, host_tree: int, caller: Caller) -> None:
         self._tree = host_tree
         self._caller = caller
-        self._own_tmp = own_tmp
 
     def made(self, path: str) -> None:
         """A name has been created."""
@@ -96,6 +95,19 @@ class Delegate:
             kernel.call("linkat", old, name_of(source), new, name_of(target), 0)
         self.made(target)
 
+    def link_from_overlay(self, seen_as: str, layer: str, source: str, target: str) -> None:
+        """Installers link from their cache. The link leads to the overlay's own layer, never to the host's file."""
+        try:
+            self.link(source, target)
+        except FileNotFoundError:
+            os.close(kernel.open_beneath(self._tree, parent(target)))
+            try:
+                if kernel.could_link(os.fsencode(f".{layer}"), os.fsencode(f".{parent(target)}"), self._tree):
+                    os.chown(seen_as, -1, -1, follow_symlinks=False)  # Any change has the kernel copy it up.
+                self.link(source, target)
+            except OSError as error:
+                raise OSError(errno.EEXIST if error.errno == errno.EEXIST else errno.EXDEV, "copy instead") from None
+
     def rename(self, source: str, target: str, flags: int) -> None:
         with self.folder_of(source) as old, self.folder_of(target) as new:
             kernel.call("renameat2", old, name_of(source), new, name_of(target), flags)
@@ -110,10 +122,6 @@ class Delegate:
 
     def folder_of(self, path: str) -> Opened:
         return Opened(kernel.open_beneath(self._tree, parent(path), os.O_PATH | os.O_DIRECTORY))
-
-    def in_own_tmp(self, path: str) -> str | None:
-        """Where a path in the session's /tmp is on the host."""
-        return self._own_tmp + path[len("/tmp") :] if self._own_tmp and is_within(path, "/tmp") else None
 
     def as_caller(self) -> Umask:
         return Umask(int(self._caller.status("Umask"), 8))

@@ -86,6 +86,26 @@ def has_entries(folder: str) -> bool:
         return False
 
 
+def has_hard_links(path: str) -> bool:
+    """Whether this file, or any in this folder, has a second name."""
+    pending = [path]
+    while pending:
+        status = os.lstat(path := pending.pop())
+        if stat.S_ISDIR(status.st_mode):
+            try:
+                pending += (f"{path}/{name}" for name in os.listdir(path))
+            except PermissionError:
+                return True
+        elif status.st_nlink > 1:
+            return True
+    return False
+
+
+def check_flags(flags: int, known: int) -> None:
+    if flags & 0xFFFFFFFF & ~known:
+        raise OSError(errno.EINVAL, "unknown flags")
+
+
 def _last(raw: bytes) -> bytes:
     return raw.rstrip(b"/").rpartition(b"/")[2]
 

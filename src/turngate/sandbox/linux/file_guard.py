@@ -8,8 +8,8 @@ import stat
 
 from turngate.policy import operations
 from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
-from turngate.policy.paths import is_within, lineage, name_of, parent
-from turngate.sandbox.linux import mounts
+from turngate.policy.paths import is_within, name_of, parent
+from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.intent import Intent
 from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.witness import Witness
@@ -40,24 +40,13 @@ class FileGuard:
         self.table = table
         self.mounted = mounted
         self._notes = witness.notes
+        self._check_still_waiting = witness.check_still_waiting
         self._intent = Intent(witness.caller)
         self.granted = granted
         self.has_mounts = has_mounts
         """Without them, nothing but Landlock stands behind the listener, and that does not cover attributes."""
         self._marks = marks
-        self._guarded_names = {os.fsencode(name) for name in self._names_with_rules()}
-        self._guarded_patterns = []
-        if table.globs:
-            import re
-
-            lasts = (next(name for name in reversed((".", *names)) if name) for _, _, names in table.globs)
-            self._guarded_patterns = [re.compile(last).match for last in lasts]
-
-    def is_plain_name(self, folder: bytes, name: bytes) -> bool:
-        """The usual case, in one system call: a name with no rule of its own, in a folder that can be written."""
-        if name in self._guarded_names or not (self.has_mounts and os.access(folder, os.W_OK)):
-            return False
-        return not self._guarded_patterns or not any(match(os.fsdecode(name)) for match in self._guarded_patterns)
+        self._is_root = os.geteuid() == 0
 
     def judge(self, operation: str, path: str, *, is_tree: bool = False) -> str:
         """Raises OSError for what the policy refuses and the mounts would let through."""
@@ -71,12 +60,14 @@ class FileGuard:
             access = READ
         if access in WRITABLE and not (is_tree and not self.table.can_place_tree(path)):
             if access == WRITE and mount not in (*WRITABLE_MOUNTS, mounts.DEVICE):
+                self._check_still_waiting()
                 return PERFORM
             self._note_if_out_of_reach(operation, path, access)
             return GO_ON
         if operation in (operations.CREATE, operations.MAKE_FOLDER) and os.path.lexists(path):
             raise OSError(errno.EEXIST, "it exists")
         if access == READ and self._is_on_the_way_to_a_grant(operation, path, is_tree=is_tree):
+            self._check_still_waiting()
             return PERFORM
         for noted in self._intent.refusals(operation, path):
             if noted[1] == path or not self.table.can_write(noted[1]):
@@ -111,6 +102,29 @@ class FileGuard:
         in_reach = any(is_within(path, top) for top, _, _ in self.table.globs)
         return is_tree(path) or (in_reach and self.mounted.access(parent(path)) == mounts.WRITABLE)
 
+    def grant_around(self, path: str) -> str | None:
+        """Equal for two paths that can be written for equally long. A granted file has its companions beside it."""
+        if not self.granted:
+            return None
+        if above := [grant for grant in self.granted if is_within(parent(path), grant)]:
+            return min(above)
+        is_beside = path in self.table.rules and any(parent(grant) == parent(path) for grant in self.granted)
+        return parent(path) if is_beside else None
+
+    def unmount_if_granted(self, path: str) -> None:
+        """A mount point can be neither removed nor renamed. From here on the listener writes below it."""
+        mounted = self.mounted.rules
+        if (
+            path in self.granted
+            and mounted.get(path) == mounts.WRITABLE
+            and self.table.can_place_tree(path)
+            # The masks of a pattern's matches would go with it.
+            and not (self.table.globs and os.listdir(path))
+        ):
+            kernel.call("umount2", path, kernel.MNT_DETACH)
+            for inner in [inner for inner in mounted if is_within(inner, path)]:
+                del mounted[inner]
+
     def mark_own_fifo(self, status: os.stat_result) -> None:
         self._marks.add("fifo", inode(status))
 
@@ -126,10 +140,10 @@ class FileGuard:
                     raise OSError(errno.EROFS, "it only stands where the host's was shown")
             elif operation != operations.MAKE_FOLDER and not os.path.isdir(folder) and not is_within(path, "/dev/fd"):
                 self._notes.add(operation, path, unless_there=folder)
-        elif os.geteuid() == 0:
+        elif self._is_root:
             # Root has no capabilities here, so another user's files are closed to it.
             subject = path if operation not in _NAME_OPERATIONS and os.path.lexists(path) else folder
-            if os.path.exists(subject) and os.stat(subject).st_uid and not os.access(subject, os.W_OK):
+            if not os.access(subject, os.W_OK) and os.path.exists(subject) and os.stat(subject).st_uid:
                 self._notes.add(operation, path)
 
     def _is_on_the_way_to_a_grant(self, operation: str, path: str, *, is_tree: bool) -> bool:
@@ -143,15 +157,6 @@ class FileGuard:
             return False
         self.table.rules[path] = WRITE
         return True
-
-    def _names_with_rules(self) -> set[str]:
-        """Every name on the way from a writable mount to a path that is not simply writable."""
-        names = {"", ".", ".."}
-        for rule in self.table.rules:
-            for path in lineage(rule)[:-1]:
-                if self.mounted.access(parent(path)) in WRITABLE_MOUNTS:
-                    names.add(name_of(path))
-        return names
 
 
 def is_tree(path: str) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
-from _struct import pack
+from _struct import Struct, pack
 
 from turngate.sandbox.linux.abi import CALLS
 
@@ -25,8 +26,7 @@ _OPEN_TREE_CLONE = 1
 _MOVE_MOUNT_BOTH_EMPTY_PATHS = 0x4 | 0x40
 _FSCONFIG_SET_FLAG, _FSCONFIG_SET_STRING, _FSCONFIG_CREATE = 0, 1, 6
 _SIGCHLD = 17
-_STATX, _CURRENT_FOLDER, _STATX_MOUNT_ID = CALLS.get("statx"), ctypes.c_long(AT_FDCWD), 0x1000
-_Status = ctypes.c_char * 256
+_HOW, _SIZE_OF_HOW = Struct("QQQ").pack, ctypes.c_size_t(24)
 
 
 def call(name: str, *arguments: object) -> int:
@@ -52,12 +52,24 @@ def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
 
 
-def mount_of(path: bytes) -> bytes:
-    """Equal for two paths on one mount. It is on the listener's hot path, so it takes the short way to the kernel."""
-    status = _Status()
-    if libc.syscall(_STATX, _CURRENT_FOLDER, path, 0, _STATX_MOUNT_ID, status):
-        raise _error("statx", ())
-    return status.raw[144:152]
+def could_link(old_folder: bytes, new_folder: bytes, root: int | None = None) -> bool:
+    """Whether two folders are on one mount, and the second can be written.
+
+    No folder can be given a hard link, and that is the last thing that the kernel checks.
+    """
+    try:
+        os.link(old_folder + b"/.", new_folder + b"/.turngate-probe", src_dir_fd=root, dst_dir_fd=root)
+    except OSError as error:
+        return error.errno == errno.EPERM
+    return False
+
+
+def is_real_folder(path: str) -> bool:
+    """Whether it is a folder, with no symlink on the way to it."""
+    descriptor = _open_at(AT_FDCWD, path, _HOW(os.O_PATH | os.O_DIRECTORY | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS))
+    if descriptor >= 0:
+        os.close(descriptor)
+    return descriptor >= 0
 
 
 def open_process(pid: int) -> int:
@@ -85,8 +97,17 @@ def keep_capabilities(*kept: int) -> None:
 
 def open_beneath(folder: int, path: str, flags: int = os.O_PATH | os.O_NOFOLLOW, mode: int = 0) -> int:
     """Open an absolute path as if `folder` were the root, and refuse to pass any symlink."""
-    how = pack("QQQ", flags | os.O_CLOEXEC, mode, _RESOLVE_NO_SYMLINKS | _RESOLVE_BENEATH)
-    return call("openat2", folder, path.lstrip("/") or ".", how, len(how))
+    below = path.lstrip("/") or "."
+    descriptor = _open_at(folder, below, _HOW(flags | os.O_CLOEXEC, mode, _RESOLVE_NO_SYMLINKS | _RESOLVE_BENEATH))
+    if descriptor < 0:
+        raise _error("openat2", (below,))
+    return descriptor
+
+
+def _open_at(folder: int, path: str, how: bytes) -> int:
+    """The listener makes this call for each change that it performs, so it takes the short way to the kernel."""
+    descriptor: int = libc.syscall(CALLS["openat2"], folder, os.fsencode(path), how, _SIZE_OF_HOW)
+    return descriptor
 
 
 def clone_tree(source: int, attributes: int) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 from _signal import SIGKILL
 from _socket import socket
@@ -18,8 +17,11 @@ from turngate.sandbox.linux.delegate import Delegate
 from turngate.sandbox.linux.file_guard import WRITABLE_MOUNTS, FileGuard
 from turngate.sandbox.linux.lacks import Lacks
 from turngate.sandbox.linux.look_calls import LookCalls
+from turngate.sandbox.linux.move_calls import MoveCalls
 from turngate.sandbox.linux.name_calls import NameCalls
 from turngate.sandbox.linux.peers import Peers
+from turngate.sandbox.linux.process_calls import ProcessCalls
+from turngate.sandbox.linux.shortcuts import MountShortcuts
 from turngate.sandbox.linux.socket_broker import SocketBroker
 from turngate.sandbox.linux.socket_calls import SocketCalls, may_take_descriptors
 
@@ -48,12 +50,14 @@ class NamespaceCell(Cell):
         witness = self.witness
         mounted = AccessTable({path: kind for kind, path, _ in plan["steps"] if kind != mounts.LINK})
         guard = FileGuard(witness, AccessTable(plan["rules"], plan["globs"]), mounted, self.marks, plan["granted"])
-        delegate = Delegate(host_tree, witness.caller, plan["own_tmp"])
-        NameCalls(witness, guard, delegate, sees_reads=plan["sees_reads"])
+        delegate = Delegate(host_tree, witness.caller)
+        shortcuts = MountShortcuts(witness.caller, guard)
+        MoveCalls(witness, guard, delegate, shortcuts, plan["stores"])
+        NameCalls(witness, guard, delegate, shortcuts, sees_reads=plan["sees_reads"])
         AttributeCalls(witness, guard, delegate)
         if plan["answers_access"] or plan["sees_reads"]:
             LookCalls(witness, guard, delegate, sees_reads=plan["sees_reads"])
-        witness.handlers["prlimit64"] = _spare_the_cell
+        ProcessCalls(witness)
         peers = Peers(witness, self.marks, self.proxy_port, has_own_network=bool(resolver))
         if landlock.abi_version() >= landlock.SOCKETS_ABI and may_take_descriptors():
             self.sockets = SocketCalls(witness, guard, delegate, peers)
@@ -77,12 +81,6 @@ class NamespaceCell(Cell):
 
     def processes(self) -> dict[int, list[bytes]]:
         return all_processes()
-
-
-def _spare_the_cell(target: int, *_: int) -> None:
-    """Its limits are every later command's, and the id of any of its threads names them."""
-    if os.access(f"/proc/self/task/{target & 0xFFFFFFFF}", os.F_OK):
-        raise OSError(errno.EPERM, "not one of the command's processes")
 
 
 def _start_loopback() -> None:

@@ -61,14 +61,14 @@ class Planner:
         delegated = (
             access == GIT or (access == WRITE and not survey.is_folder(path)) for path, access in rules.items()
         )
+        overlays = {
+            path: f"{self._slot}/{scratch.folder_name(path)}" for kind, path, _ in steps if kind == mounts.OVERLAY
+        }
         return self._plan(
-            steps=[
-                (kind, path, f"{self._slot}/{scratch.folder_name(path)}" if kind == mounts.OVERLAY else source)
-                for kind, path, source in steps
-            ],
+            steps=[(kind, path, overlays.get(path, source)) for kind, path, source in steps],
             pins=pins,
             special_files=special_files,
-            own_tmp=own.get("/tmp"),
+            stores=own | {path: f"{store}/upper" for path, store in overlays.items()},
             answers_access=any(delegated),
         )
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     Rules = dict[str, list[bytes]]
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+ON_A_PROCESS = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
+"""Calls that change the settings of the process that their first argument names. Zero means the caller."""
 
 _LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x45, 0x06
 _ALLOW, _NOTIFY, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
@@ -49,7 +51,6 @@ _FILE_SYSTEM_IOCTL_TYPES = (ord("f"), ord("v"), ord("X"), ord("r"), 0x94, 0xF5)
 _DIRECTION_AND_TYPE = 0xC000FF00
 _SET_ENCRYPTION_POLICY, _FILE_MAP = 0x800C6613, 0xC020660B
 _F_SETOWN, _F_SETOWN_EX = 8, 15
-_ON_A_PROCESS = ("sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
 
 
 def install(shown: Iterable[str], *, sees_reads: bool, has_namespaces: bool) -> int:
@@ -81,7 +82,7 @@ def _rules(shown: set[str], *, sees_reads: bool) -> Rules:
         families = dict.fromkeys(_FAMILIES, _NOTIFY if name in shown else _ALLOW)
         rules[name] = _by_value(0, families, _ERRNO | errno.EAFNOSUPPORT)
     rules["socket"] = [*_refuse_netlink_between_processes(), *rules["socket"]]
-    rules["prlimit64"] = _by_value(0, {0: _ALLOW}, _NOTIFY)
+    rules |= {name: _by_value(0, {0: _ALLOW}, _NOTIFY) for name in ON_A_PROCESS}
     return rules
 
 
@@ -93,7 +94,6 @@ def _refuse_netlink_between_processes() -> list[bytes]:
 
 def _rules_without_namespaces() -> Rules:
     rules = {name: [_op(_RETURN, _NO_SUCH_CALL)] for name in _ABSENT_WITHOUT_NAMESPACES}
-    rules |= {name: _by_value(0, {0: _ALLOW}, _NOTIFY) for name in _ON_A_PROCESS}
     rules["fcntl"] = _by_value(1, {_F_SETOWN: _NOTIFY, _F_SETOWN_EX: _ERRNO | errno.EINVAL}, _ALLOW)
     # The listener has no capability with which to read an undumpable process, so none becomes one.
     rules["prctl"] = _by_value(0, {kernel.PR_SET_DUMPABLE: _NOTIFY}, _ALLOW)

@@ -174,6 +174,7 @@ class SocketBroker(SocketCalls):
         if not (own := self._with_twin(descriptor, flags)) or not count & 0xFFFFFFFF:
             return None
         message, to = self._read_message(headers)
+        self.witness.check_still_waiting()
         self.caller.write(headers + _HEADER_SIZE, pack("I", len(message)))
         return self.send(own, message, flags, to, 1)
 

@@ -11,6 +11,7 @@ import os
 from _struct import Struct
 from _thread import start_new_thread
 from fcntl import ioctl
+from sys import byteorder
 
 from turngate.policy.paths import parent
 from turngate.sandbox.linux.abi import CALLS
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 
 ANSWERED = -1
 
-_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
-_CONTINUE, _WAKE_ON_SAME_CPU = 1, 1
+_RECEIVE, _SEND, _IS_VALID, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103, 0x40082104
+_CONTINUE, _WAKE_ON_SAME_CPU, _AS_THE_ANSWER = 1, 1, 2
 _NOTICE, _RESPONSE, _NEW_DESCRIPTOR = Struct("QI4xi12x6Q"), Struct("QqiI"), Struct("QIIII")
 _MOST_REFUSALS, _MOST_IN_ONE_FOLDER = 20_000, 2_000
 
@@ -74,21 +75,25 @@ class Witness:
     def serve(self) -> None:
         listener, caller = self.listener, self.caller
         handlers = {CALLS[name]: handler for name, handler in self.handlers.items() if name in CALLS}
-        blank, unpack, pack = bytes(_NOTICE.size), _NOTICE.unpack, _RESPONSE.pack
+        # `ioctl` takes twice as long over `bytes`, which it first tries to write to.
+        notice, go_on = bytearray(blank := bytes(_NOTICE.size)), bytearray(_RESPONSE.pack(0, 0, 0, _CONTINUE))
+        wipe, go_on_words, unpack = memoryview(notice), memoryview(go_on).cast("Q"), _NOTICE.unpack
         try:
             ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_CPU)
         except OSError:  # Before Linux 6.6. It only saves time.
             pass
         while True:
+            wipe[:] = blank
             try:
-                call_id, caller.pid, number, a, b, c, d, e, f = unpack(ioctl(listener, _RECEIVE, blank))
+                ioctl(listener, _RECEIVE, notice)
             except (FileNotFoundError, InterruptedError):  # The caller was killed first.
                 continue
-            self.call_id = call_id
+            call_id, caller.pid, number, a, b, c, d, e, f = unpack(notice)
+            self.call_id = go_on_words[0] = call_id
             try:
                 result = handlers[number](a, b, c, d, e, f)
                 if result is None:
-                    ioctl(listener, _SEND, pack(call_id, 0, 0, _CONTINUE))
+                    ioctl(listener, _SEND, go_on)
                 elif result != ANSWERED:
                     self.answer(call_id, result)
             except OSError as error:
@@ -96,9 +101,13 @@ class Witness:
             except Exception:  # Arguments that make no sense. Refusing is safe, and dying would end the command.
                 self.answer(call_id, error=errno.EINVAL)
 
+    def check_still_waiting(self) -> None:
+        """If the caller has died, its id may be another process's by now, and so may all that was read by it."""
+        ioctl(self.listener, _IS_VALID, bytearray(self.call_id.to_bytes(8, byteorder)))
+
     def answer(self, call_id: int, result: int = 0, error: int = 0) -> None:
         try:
-            ioctl(self.listener, _SEND, _RESPONSE.pack(call_id, result, -error, 0))
+            ioctl(self.listener, _SEND, bytearray(_RESPONSE.pack(call_id, result, -error, 0)))
         except FileNotFoundError:
             pass
 
@@ -116,7 +125,7 @@ class Witness:
                 if descriptor_flags is None:
                     self.answer(call_id, result)
                 else:
-                    self._hand_over(call_id, result, bool(descriptor_flags & os.O_CLOEXEC))
+                    self._hand_over(call_id, result, bool(descriptor_flags & os.O_CLOEXEC), close_first=True)
             except OSError as error:
                 self.answer(call_id, error=error.errno or errno.EPERM)
             except Exception:  # Or the caller would wait for ever.
@@ -130,24 +139,28 @@ class Witness:
             raise OSError(errno.EAGAIN, "no thread can be started") from None
         return ANSWERED
 
-    def answer_with_descriptor(self, descriptor: int, *, close_on_exec: bool) -> int:
-        """Takes the descriptor over."""
-        self._hand_over(self.call_id, descriptor, close_on_exec)
+    def answer_with_descriptor(self, descriptor: int, *, close_on_exec: bool, close_first: bool = True) -> int:
+        """Takes the descriptor over.
+
+        `close_first` costs a second round trip. Without it the caller can go on while the file is still open here,
+        and a program that is open to write cannot be run.
+        """
+        self._hand_over(self.call_id, descriptor, close_on_exec, close_first=close_first)
         return ANSWERED
 
     def give_descriptor(self, descriptor: int, *, close_on_exec: bool) -> int:
         """Gives the number that the caller has it by."""
         return self._add(self.call_id, descriptor, close_on_exec)
 
-    def _hand_over(self, call_id: int, descriptor: int, close_on_exec: bool) -> None:
-        # Closed here before the caller goes on: it may run the file at once, which a writer would make "busy".
+    def _hand_over(self, call_id: int, descriptor: int, close_on_exec: bool, *, close_first: bool) -> None:
         try:
-            number = self._add(call_id, descriptor, close_on_exec)
+            number = self._add(call_id, descriptor, close_on_exec, 0 if close_first else _AS_THE_ANSWER)
         finally:
             os.close(descriptor)
-        self.answer(call_id, number)
+        if close_first:
+            self.answer(call_id, number)
 
-    def _add(self, call_id: int, descriptor: int, close_on_exec: bool) -> int:
-        request = bytearray(_NEW_DESCRIPTOR.pack(call_id, 0, descriptor, 0, os.O_CLOEXEC * close_on_exec))
+    def _add(self, call_id: int, descriptor: int, close_on_exec: bool, flags: int = 0) -> int:
+        request = bytearray(_NEW_DESCRIPTOR.pack(call_id, flags, descriptor, 0, os.O_CLOEXEC * close_on_exec))
         number: int = ioctl(self.listener, _ADD_DESCRIPTOR, request)
         return number

@@ -9,12 +9,14 @@ from turngate.sandbox.helper.plain import Descendants
 from turngate.sandbox.linux import kernel, landlock, mounts
 from turngate.sandbox.linux.attribute_calls import AttributeCalls
 from turngate.sandbox.linux.bare.files import BareNameCalls, ClaimingDelegate
-from turngate.sandbox.linux.bare.processes import ProcessCalls
+from turngate.sandbox.linux.bare.processes import BareProcessCalls
 from turngate.sandbox.linux.bare.shared_folders import SharedFolderTable
 from turngate.sandbox.linux.bare.sockets import SharedNetworkSockets
 from turngate.sandbox.linux.cell import Cell
 from turngate.sandbox.linux.file_guard import FileGuard
+from turngate.sandbox.linux.move_calls import MoveCalls
 from turngate.sandbox.linux.peers import Peers
+from turngate.sandbox.linux.shortcuts import Shortcuts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,8 +44,9 @@ class BareCell(Cell, Descendants):
         )
         delegate = ClaimingDelegate(witness.caller, table)
         BareNameCalls(witness, guard, delegate, marks, plan["readable"])
+        MoveCalls(witness, guard, delegate, Shortcuts(), {})
         AttributeCalls(witness, guard, delegate)
-        ProcessCalls(witness, self)
+        BareProcessCalls(witness, self)
         peers = Peers(witness, marks, self.proxy_port, has_own_network=False)
         self.sockets = sockets = SharedNetworkSockets(witness, guard, delegate, peers, self.processes)
         if lookup_port:

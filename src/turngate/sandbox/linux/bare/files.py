@@ -17,6 +17,7 @@ from turngate.sandbox.linux.entries import status_of
 from turngate.sandbox.linux.file_guard import FileGuard
 from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.name_calls import NameCalls
+from turngate.sandbox.linux.shortcuts import Shortcuts
 from turngate.sandbox.linux.witness import Witness
 
 _TERMINAL_FLAGS = os.O_ACCMODE | os.O_NONBLOCK
@@ -25,7 +26,7 @@ _USUAL_FOLDERS = ("/usr", "/proc")
 
 class ClaimingDelegate(Delegate):
     def __init__(self, caller: Caller, table: SharedFolderTable) -> None:
-        super().__init__(os.open("/", os.O_PATH), caller, None)
+        super().__init__(os.open("/", os.O_PATH), caller)
         self._table = table
 
     def made(self, path: str) -> None:
@@ -40,7 +41,7 @@ class BareNameCalls(NameCalls):
         self, witness: Witness, guard: FileGuard, delegate: Delegate, marks: Marks, readable: list[str]
     ) -> None:
         """`readable` is what Landlock lets be read. It cannot name a folder that has something hidden below it."""
-        super().__init__(witness, guard, delegate, sees_reads=True)
+        super().__init__(witness, guard, delegate, Shortcuts(), sees_reads=True)
         self._marks = marks
         self._readable = AccessTable(dict.fromkeys(readable, READ))
         self._covered_files = {path: _identity(path) for path in readable}

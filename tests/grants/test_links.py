@@ -1,0 +1,48 @@
+"""A hard link across the edge of a grant would keep a file writable after the grant has ended."""
+
+import pytest
+
+from tests.grants.asked import succeeded, with_permissions
+from tests.support import bare
+
+LEAVING_A_LINK = {
+    "out of it": 'ln "$G/f" kept',
+    "into it": 'echo one > kept; rm "$G/f"; ln kept "$G/f" || cp kept "$G/f"',
+    "moved in": 'echo one > kept; ln kept twin; mv twin "$G/f"',
+    "moved out": 'ln "$G/f" "$G/twin"; mv "$G/twin" kept',
+    "moved out in a folder": 'mkdir "$G/d"; ln "$G/f" "$G/d/twin"; mv "$G/d" d; mv d/twin kept',
+}
+
+
+@pytest.fixture(params=["outside", "protected"])
+def folder(request, workspace, outside, monkeypatch):
+    path = outside if request.param == "outside" else workspace / ".claude"
+    path.mkdir(exist_ok=True)
+    (path / "f").write_text("one\n")
+    monkeypatch.setenv("G", str(path))
+    return path
+
+
+@pytest.mark.parametrize("script", LEAVING_A_LINK.values(), ids=LEAVING_A_LINK)
+def test_no_link_outlasts_a_grant(answering, workspace, folder, script):
+    session, _ = answering("accept")
+    session.shell(script, **with_permissions(write=[folder]))
+    succeeded(session.shell("echo two >> kept"))
+    assert (folder / "f").read_text() == "one\n"
+    bare(f"rm -rf kept d; {script}; echo two >> kept", workspace)
+    assert (folder / "f").read_text() == "one\ntwo\n"
+
+
+def test_nor_a_grant_of_one_file(answering, folder):
+    session, _ = answering("accept")
+    session.shell('ln "$G/f" kept', **with_permissions(write=[folder / "f"]))
+    succeeded(session.shell("echo two >> kept"))
+    assert (folder / "f").read_text() == "one\n"
+
+
+def test_links_within_a_grant_and_renames_across_its_edge_work(answering, folder):
+    session, _ = answering("accept")
+    rename = "python3 -c 'import os, sys; os.rename(*sys.argv[1:])'"
+    script = f'mkdir d && touch d/new && {rename} d "$G/d" && ln "$G/f" "$G/d/twin"'
+    succeeded(session.shell(script, **with_permissions(write=[folder])))
+    assert ((folder / "d/new").exists(), (folder / "f").stat().st_nlink) == (True, 2)
