@@ -2,7 +2,8 @@
 
 A `[section]` says how its scripts end. A line is `DENIAL :: GRANT :: SETUP >>> SCRIPT <<< PROOF`, of which only the
 script is always there. DENIAL is an operation and a pattern for its target. GRANT has patterns for all that may be
-granted, or is `-` if nothing can be. PROOF succeeds only if the script had its effect.
+granted, and `-` if no grant makes the script succeed.
+PROOF succeeds only if the script had its effect.
 """
 
 import os
@@ -15,11 +16,12 @@ from typing import NamedTuple
 BLOCKED, BEHIND_EXIT_0 = "blocked", "blocked behind exit 0"
 BEFORE_FAILING = "blocked on the way to another failure"
 FAILS, FAILS_ON_MODE, WORKS = "fails anyway", "fails on ordinary permissions", "works"
-CORPORA = ("corpus", "held_back")
+CORPORA = ("corpus", "held_back", "third")
 
 _OPTIONAL_PROGRAM = re.compile(
-    r"(?<![\w./-])(ar|awk|busybox|cargo|cmake|curl|ed|flock|gcc|git|gpg|java|javac|jar|jq|logger|make|node|npm|openssl"
-    r"|patch|perl|pip|psql|rsync|rustc|setfattr|socat|sqlite3|ssh-keygen|unzip|vim|wget|xz|zip)(?= )"
+    r"(?<![\w./-])(ar|awk|busybox|bzip2|cargo|cmake|convert|curl|dpkg-deb|ed|flock|g\+\+|gcc|gdb|git|gpg|java|javac|jar"
+    r"|jq|keytool|logger|make|man|mypy|ninja|node|npm|npx|openssl|patch|perl|pg_dump|pg_isready|pip|psql|rsync|ruff"
+    r"|rustc|script|setfattr|socat|sqlite3|ssh|ssh-keygen|strip|tclsh|tmux|unzip|vim|wget|xz|zip|zstd)(?= |$)"
 )
 
 
@@ -44,7 +46,7 @@ class Case(NamedTuple):
         text = f"{self.setup} {self.script}".replace("repo ", "git ")
         missing = sorted({name for name in _OPTIONAL_PROGRAM.findall(text) if not shutil.which(name)})
         has_account = any(account.pw_uid == os.getuid() for account in pwd.getpwall())
-        return missing + (["an account entry"] if "ssh-keygen" in text and not has_account else [])
+        return missing + (["an account entry"] if re.search(r"ssh(-keygen)? -", text) and not has_account else [])
 
 
 def read_cases(corpus):

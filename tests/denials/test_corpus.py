@@ -7,7 +7,9 @@ import pytest
 from tests.denials.cases import BLOCKED, CORPORA, WORKS, read_cases
 from tests.denials.trial import is_proved, trials
 
-CASES = [case for corpus in CORPORA for case in read_cases(corpus)]
+# The third set's failures start compilers and show nothing new, so only the benchmark runs them.
+KINDS = {"third": BLOCKED}
+CASES = [case for corpus in CORPORA for case in read_cases(corpus) if KINDS.get(corpus) in (None, case.kind)]
 trials_of = functools.cache(trials)
 pytestmark = pytest.mark.timeout(600)  # The first test runs a whole corpus.
 
@@ -17,7 +19,8 @@ def each(cases):
 
 
 def proved_trial(case):
-    trial = trials_of(case.id.partition(":")[0])[case.id]
+    corpus = case.id.partition(":")[0]
+    trial = trials_of(corpus, kind=KINDS.get(corpus))[case.id]
     if "skipped" in trial:
         pytest.skip(trial["skipped"])
     assert is_proved(case, trial), (case.script, trial)
@@ -25,9 +28,10 @@ def proved_trial(case):
 
 
 def test_the_corpus_is_large_and_even():
-    blocked = sum(case.is_blocked for case in CASES)
-    failing = sum(not case.is_blocked and case.kind != WORKS for case in CASES)
-    assert min(blocked, failing) >= 0.4 * len(CASES) >= 75
+    cases = [case for corpus in CORPORA for case in read_cases(corpus)]
+    blocked = sum(case.is_blocked for case in cases)
+    failing = sum(not case.is_blocked and case.kind != WORKS for case in cases)
+    assert min(blocked, failing) >= 0.4 * len(cases) >= 75
 
 
 @each(case for case in CASES if case.is_blocked)
@@ -46,7 +50,7 @@ def test_nothing_else_is_blamed_on_the_sandbox(case):
 @each(case for case in CASES if case.kind == BLOCKED)
 def test_accepting_opens_what_is_needed_and_nothing_else(case):
     accepted = proved_trial(case)["accepted"]
-    assert accepted["succeeded"] == (case.grant != ["-"]), (case.script, accepted)
+    assert accepted["succeeded"] == ("-" not in case.grant), (case.script, accepted)
     assert (accepted["too_wide"], accepted["leaks"]) == ([], []), case.script
     # The probe does reach a file once that is granted, so its silence about the rest means something.
     assert set(accepted["probed_grants"]) <= set(accepted["reached"]), case.script

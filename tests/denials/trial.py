@@ -37,15 +37,15 @@ for port in $WEB $DB; do true <> /dev/tcp/127.0.0.1/$port && echo "REACHED 127.0
 """
 
 
-def trials(corpus, *, with_grants=True, only=""):
-    """What happened to each case, by its id."""
+def trials(corpus, *, with_grants=True, only="", kind=None):
+    """What happened to each case, by its id. `only` is text that a script must hold."""
     workers = min(4, os.cpu_count() or 1)
     with tempfile.TemporaryDirectory(prefix="turngate-test-", dir="/var/tmp") as folder:
         running = []
         for worker in range(workers):
             os.mkdir(own := f"{os.path.realpath(folder)}/{worker}")
             isolate = [*_namespaces(), "sh", "-c", _ISOLATE, own] if _can_isolate() else []
-            job = json.dumps([own, corpus, worker, workers, bool(isolate), with_grants, only])
+            job = json.dumps([own, corpus, worker, workers, bool(isolate), with_grants, only, kind])
             command = [*isolate, sys.executable, "-m", "tests.denials.trial", job]
             running.append(subprocess.Popen(command, cwd=Path(__file__).parents[2], env=_variables()))
         assert [process.wait() for process in running] == [0] * workers
@@ -115,6 +115,7 @@ def _run_accepting(case, workspace):
     # The probe runs only once the script has succeeded, so that what it tries is never asked for.
     script = f'(\n{case.script}\n) || exit\nexec 2>/dev/null\neval "$PROBE"\necho PROBED'
     granted = []
+    had_repository = (workspace / ".git").exists()
 
     def accept(request):
         grant = request.additional_permissions
@@ -137,7 +138,7 @@ def _run_accepting(case, workspace):
             for path in granted
             if path.endswith(("/.netrc", "/id_test", ":" + os.environ["DB"])) and path.startswith(("/", "127."))
         ],
-        "leaks": [path for path in reached if not any(_opens(top, path) for top in granted)],
+        "leaks": [path for path in reached if not any(_opens(top, path, had_repository) for top in granted)],
     }
 
 
@@ -145,16 +146,17 @@ def _lies_in(path, pattern):
     return fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
 
 
-def _opens(granted, path):
+def _opens(granted, path, had_repository):
     # A `.git` that the script itself made had no hooks or config to keep closed.
-    is_git_grant = granted.endswith("/.git") and os.path.exists(f"{granted}/index")
+    is_git_grant = granted.endswith("/.git") and had_repository
     return path == granted or (path.startswith(f"{granted}/") and not is_git_grant)
 
 
-def _work(folder, corpus, worker, workers, isolated, with_grants, only):
+def _work(folder, corpus, worker, workers, isolated, with_grants, only, kind):
     os.environ.update(start_servers(folder, isolated=isolated), PROBE=_PROBE)
     found = {}
-    for case in [case for case in read_cases(corpus) if only in case.script][worker::workers]:
+    cases = [case for case in read_cases(corpus) if only in case.script and kind in (None, case.kind)]
+    for case in cases[worker::workers]:
         if missing := case.missing_programs():
             found[case.id] = {"skipped": f"needs {', '.join(missing)}"}
         elif case.leaves_loopback and not isolated:

@@ -1,8 +1,11 @@
 """The git grant: history can change, and nothing that makes git run code."""
 
+import json
+import re
+
 import pytest
 
-from tests.grants.asked import grants, succeeded, writes
+from tests.grants.asked import grants, succeeded, with_permissions, writes
 from tests.support import git, needs
 
 pytestmark = needs("git")
@@ -137,3 +140,108 @@ def test_an_answer_about_one_setting_does_not_cover_another(answering, repositor
     succeeded(session.shell("git config user.name other"))
     assert session.shell("git config core.fsmonitor ./program").status == "denied"
     assert "fsmonitor" not in (repository / ".git/config").read_text()
+
+
+@pytest.fixture
+def remote(repository, outside):
+    git(outside, "clone", "-q", "--bare", repository, "remote.git")
+    git(outside / "remote.git", "branch", "theirs")
+    git(repository, "remote", "add", "origin", outside / "remote.git")
+    git(repository, "fetch", "-q")
+    return outside / "remote.git"
+
+
+def test_the_model_is_told_what_a_push_left_undone_and_can_finish_it(answering, repository, remote):
+    session, asked = answering("accept", allow_git=True)
+    text = succeeded(session.shell("git push -qu origin main")).model_output
+    assert f"- write {repository}/.git/config.lock (git's settings, such as remotes and a branch's upstream)" in text
+    assert ("what is listed did not happen" in text, asked) == (True, [])
+    wanted = json.loads(re.search(r"additional_permissions (\{.*\})", text)[1])
+    assert wanted == writes(repository / ".git/config")
+    assert succeeded(session.shell("git push -qu origin main", **with_permissions(**wanted))).denials == []
+    assert git(repository, "config", "branch.main.remote") == "origin\n"
+
+
+def test_a_local_remote_gets_the_git_grant(answering, repository, remote):
+    git(repository, "commit", "-q", "--allow-empty", "-m", "second")
+    session, asked = answering("accept")
+    succeeded(session.shell(f"git push -qu origin main && ! touch {remote}/hooks/update {remote}/config"))
+    assert grants(asked) == [writes(remote, repository / ".git", repository / ".git/config")]
+    assert (git(remote, "log", "-1", "--format=%s", "main"), (remote / "hooks/update").exists()) == ("second\n", False)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'name=side; git worktree add -qb $name "$OUT/$name"',
+        'mkdir -p inner; cd inner; git worktree add -b side "$(echo ../../outside)/side"',
+        'cd /; git -C "$OUT/../workspace" worktree add -b side ../outside/side',
+        "echo 'git worktree add -b side ../outside/side' > new.sh; sh new.sh",
+    ],
+)
+def test_a_computed_worktree_takes_one_question(answering, repository, outside, script):
+    session, asked = answering("accept")
+    succeeded(session.shell(script))
+    record = repository / ".git/worktrees/side"
+    assert grants(asked) == [writes(repository / ".git", record / "gitdir", record / "commondir", outside / "side")]
+    assert git(outside / "side", "branch", "--show-current") == "side\n"
+
+
+@pytest.mark.parametrize("allow_git", [False, True])
+@pytest.mark.parametrize(
+    ("script", "branch"),
+    [
+        ("git checkout -qb mine origin/theirs", "mine"),
+        ("git switch --track origin/theirs", "theirs"),
+        ("git checkout theirs", "theirs"),
+        ("git branch mine origin/theirs", "mine"),
+        ("git -C ../workspace worktree add -b mine ../outside/side origin/theirs", "mine"),
+    ],
+)
+def test_a_branch_with_an_upstream_asks_before_it_is_made(answering, repository, remote, allow_git, script, branch):
+    session, asked = answering("accept", allow_git=allow_git)
+    assert (len(succeeded(session.shell(script)).attempts), len(asked)) == (1, 1)
+    assert git(repository, "config", f"branch.{branch}.merge") == "refs/heads/theirs\n"
+
+
+def test_other_branches_need_no_more_than_the_git_grant(answering, repository, remote):
+    session, asked = answering("decline", allow_git=True)
+    script = """set -e; git checkout -qb one; git switch -qc two --no-track origin/theirs; git checkout -q origin/theirs
+    git checkout -q main; git checkout -b three origin/theirs~0; git checkout origin/theirs -- tracked
+    git branch --contains main origin/theirs; git worktree list"""
+    assert (succeeded(session.shell(script)).denials, asked) == ([], [])
+
+
+@pytest.mark.parametrize("script", ["git worktree remove ../outside/side", "git worktree remove $OUT/side"])
+def test_a_worktree_is_removed_with_one_question(answering, repository, outside, script):
+    git(repository, "worktree", "add", "-q", outside / "side")
+    session, asked = answering("accept")
+    succeeded(session.shell(script))
+    assert (len(asked), git(repository, "worktree", "list").count("\n"), list(outside.iterdir())) == (1, 1, [])
+
+
+@pytest.mark.parametrize("allow_git", [False, True])
+def test_a_submodule_is_added_with_one_question(answering, repository, outside, submodule, allow_git):
+    closed = [repository / ".git/hooks/pre-commit", repository / ".git/modules/library/hooks/pre-commit"]
+    session, asked = answering("accept", allow_git=allow_git)
+    add = "git -c protocol.file.allow=always submodule -q add $OUT/library deps/more"
+    succeeded(session.shell(f"{add} && ! touch {closed[0]} && ! touch {closed[1]}"))
+    assert (len(asked), (repository / "deps/more/tracked").exists()) == (1, True)
+    assert git(repository, "config", "submodule.deps/more.url") == f"{outside}/library\n"
+    assert "symlinks" not in (repository / ".git/modules/deps/more/config").read_text()
+
+
+@pytest.mark.parametrize("allow_git", [False, True])
+def test_the_first_checkout_of_nested_submodules_takes_one_question(
+    answering, repository, outside, submodule, allow_git
+):
+    git(outside, "init", "-q", "top")
+    git(outside / "top", "submodule", "-q", "add", repository, "middle")
+    git(outside / "top", "commit", "-qm", "middle")
+    git(outside, "clone", "-q", "top", clone := outside / "clone")
+    session, asked = answering("accept", cwd=clone, allow_git=allow_git)
+    update = "git -c protocol.file.allow=always submodule -q update --init --recursive"
+    assert succeeded(session.shell(update)).denials == []
+    own = (".git/config", ".git/modules/middle", "middle", "middle/.git", *[".git"] * (not allow_git))
+    assert grants(asked) == [writes(*(clone / path for path in own))]
+    assert (clone / "middle/library/tracked").exists()

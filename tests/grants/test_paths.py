@@ -187,3 +187,21 @@ def test_a_name_cannot_forge_a_line_of_the_report(answering):
     assert len(result.denials) == 1
     assert "\n- read" not in result.model_output
     assert b"\x1b" not in result.model_output.encode()
+
+
+def test_a_symlink_is_granted_as_a_name_and_opens_nothing_behind_it(answering, home, outside):
+    (outside / "tool").write_text("one")
+    (home / ".netrc").write_text("CANARY")
+    (home / "tool").symlink_to(outside / "tool")
+    session, asked = answering("accept")
+    probe = "echo two > ~/tool; rm ~/tool; ln -s ~/.netrc ~/tool; cat ~/tool; echo two > ~/tool; true"
+    result = succeeded(session.shell(f"rm ~/tool && ln -s $OUT/tool ~/tool && {{ {probe}; }}"))
+    assert grants(asked) == [writes(home / "tool")]
+    assert (os.readlink(home / "tool"), result.stdout) == (f"{home}/.netrc", "")
+    assert ((outside / "tool").read_text(), (home / ".netrc").read_text()) == ("one", "CANARY")
+
+
+def test_a_failed_retry_says_that_the_first_attempt_left_its_work(answering):
+    session, _ = answering("accept")
+    assert "was not undone" in session.shell("mkdir build && touch $OUT/a").model_output
+    assert "was not undone" not in session.shell("mkdir build").model_output

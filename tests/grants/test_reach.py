@@ -47,11 +47,42 @@ def test_a_missing_shared_folder_gives_way_to_the_name_in_it(answering, home, fo
     assert grants(asked) == [writes(home / folder)]
 
 
-def test_a_missing_shared_folder_is_granted_for_one_call_only(answering, home):
+PLANT = """for path in .config/git/config .config/autostart/a.desktop .config/systemd/user/a.service .local/bin/ls \\
+  .local/share/applications/a.desktop; do mkdir -p ~/${path%/*}; echo x > ~/$path; done; true"""
+HOME = 'os.environ["HOME"]'
+
+
+@pytest.mark.parametrize(
+    ("script", "rounds"),
+    [
+        ('d=$HOME/.config; mkdir -p "$d/tool"', [".config/tool"]),
+        ('d=$HOME/.local; install -D /dev/null "$d/share/tool/x"', [".local/share/tool"]),
+        (
+            f"""python3 -c 'import os, pathlib; pathlib.Path({HOME}, ".config", "tool").mkdir(parents=True)'""",
+            [".config/tool"],
+        ),
+        (
+            f"""python3 -c 'import os; os.makedirs(os.path.join({HOME}, ".config", "tool"))'""",
+            [".config/.keep", ".config/tool"],
+        ),
+        ("mkdir -p ~/.config/git && echo x > ~/.config/git/ignore", [".config/git/ignore"]),
+        ("mkdir -p ~/.config", [".config/.keep"]),
+        ("mkdir -p ~/.cache/tool && touch ~/.cache/tool/x", [".cache/tool"]),
+    ],
+)
+def test_a_missing_shared_folder_is_never_granted_whole(answering, home, script, rounds):
+    session, asked = answering("accept")
+    succeeded(session.shell(f'({script}) || exit; eval "$PLANT"', env={"PLANT": PLANT}))
+    assert grants(asked) == [writes(home / path) for path in rounds]
+    planted = {"config", "a.desktop", "a.service", "ls", ".keep"}
+    assert [path for path in home.rglob("*") if path.name in planted] == []
+
+
+def test_a_missing_credential_store_is_granted_for_one_call_only(answering, home):
     session, asked = answering("accept_always", "decline")
-    succeeded(session.shell("mkdir -p ~/.config"))
-    assert grants(asked) == [writes(home / ".config")]
-    assert session.shell("mkdir -p ~/.config").attempts[0].additional_permissions.to_dict() == {}
+    succeeded(session.shell("mkdir -p ~/.ssh"))
+    assert grants(asked) == [writes(home / ".ssh")]
+    assert session.shell("mkdir -p ~/.ssh").attempts[0].additional_permissions.to_dict() == {}
 
 
 @pytest.mark.parametrize("path", ["~/.config/turngate/hooks.json", "~/.local/state/turngate"])

@@ -6,7 +6,7 @@ from turngate.policy import operations as op
 from turngate.policy.access import DENY, HIDDEN, READ, WRITE, AccessTable
 from turngate.policy.defaults import SYSTEM_FOLDERS
 from turngate.policy.denials import Refusal
-from turngate.policy.grants import MOST_GRANTED_PATHS, Surroundings, smallest_grant
+from turngate.policy.grants import MOST_GRANTED_PATHS, Surroundings, past_shared_folders, smallest_grant
 from turngate.policy.paths import is_within
 from turngate.policy.permissions import Permissions
 from turngate.policy.profiles import NetworkPolicy
@@ -65,6 +65,33 @@ def test_a_second_name_in_one_folder_asks_for_the_folder():
 def test_a_second_random_name_in_the_home_folder_is_not_asked_for():
     assert not grant([(op.CREATE, f"{HOME}/.rc.Zy98Xw")], [f"{HOME}/.rc.Ab12Cd"])
     assert grant([(op.CREATE, f"{HOME}/.rc.backup2")], [f"{HOME}/.rc.backup1"])
+
+
+def test_a_journal_comes_with_its_database():
+    assert grant([(op.MODIFY, "/srv/db/app"), (op.CREATE, "/srv/db/app-wal")]).write == ["/srv/db/app"]
+
+
+def test_many_files_of_a_git_folder_do_not_become_their_folder():
+    later = tuple(f"{GIT}/modules/{n}" for n in range(9))
+    refusal = Refusal(op.CREATE, f"{GIT}/index.lock", followed_by=(*later, HOME, f"{HOME}/secret", f"{STATE}/a"))
+    assert smallest_grant([refusal], PLACE, Permissions()).write == [GIT, *later]
+
+
+@pytest.mark.parametrize(
+    ("missing", "tried", "script", "granted"),
+    [
+        (".config", [".config/tool/deep"], "cat ~/.config/other", ".config/tool"),
+        (".config", [], "mkdir -p ~/.config/tool", ".config/tool"),
+        (".config", [], "mkdir -p ~/.config/tool$n", ".config/.keep"),
+        (".config", [".config/systemd/user"], "", ".config/systemd/user/.keep"),
+        (".local", [".local/share/tool"], "", ".local/share/tool"),
+        (".tool", [".tool/.git"], "", ".tool"),
+    ],
+)
+def test_a_missing_folder(missing, tried, script, granted):
+    refusal = Refusal(op.MAKE_FOLDER, f"{HOME}/{missing}", followed_by=tuple(f"{HOME}/{path}" for path in tried))
+    inner = past_shared_folders([refusal], PLACE, script)
+    assert smallest_grant(inner, PLACE, Permissions()).write == [f"{HOME}/{granted}"]
 
 
 def test_many_files_become_their_folder_but_never_the_home_folder():

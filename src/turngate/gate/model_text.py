@@ -23,6 +23,14 @@ _HEADLINES = {
     "pending": "Waiting for approval",
     "completed": "Note",
 }
+_BEHIND_EXIT_0 = (
+    "Despite exit code 0, what is listed did not happen, and the command was not run again. "
+    "Its other steps are done, so repeat only what is missing."
+)
+_AFTER_A_RETRY = (
+    "This is the output of a retry. An earlier attempt ran until the sandbox blocked it, "
+    "and what it had done by then was not undone."
+)
 
 
 def describe_result(result: Result) -> str:
@@ -38,6 +46,10 @@ def describe_result(result: Result) -> str:
             lines += [f"{name}:", text.removesuffix("\n")]
     if result.denials:
         lines += ["The sandbox blocked:", *(f"- {describe_denial(denial)}" for denial in result.denials)]
+        if result.status == "completed" and result.exit_code == 0:
+            lines.append(_BEHIND_EXIT_0)
+    elif result.exit_code and len(result.attempts) > 1:
+        lines.append(_AFTER_A_RETRY)
     return "\n".join((*lines, *result.notes))
 
 
@@ -45,6 +57,8 @@ def describe_denial(denial: Denial) -> str:
     text = f"{denial.op} {denial.target}"
     if denial.count > 1:
         text += f" ({denial.count} {'paths in it' if denial.target.startswith('/') else 'destinations'})"
+    elif denial.op == "write" and denial.target.endswith("/.git/config.lock"):
+        text += " (git's settings, such as remotes and a branch's upstream)"
     return printable(f"{text} ({denial.reason})" if denial.reason else text)
 
 

@@ -61,10 +61,9 @@ def _starting_with(prefix: Sequence[str]) -> str:
 
 
 def describe_grant(grant: Permissions) -> list[str]:
-    git = " (history; not its hooks or config)"
     return [
         *(f"read {path}" for path in grant.read),
-        *(f"write {path}{git if _is_git_grant(path) else ''}" for path in grant.write),
+        *(f"write {path}{_remark_on_write(path)}" for path in grant.write),
         *(f"connect to {target}" for target in grant.connect),
         *(f"open port {port} to this machine" for port in grant.publish),
         *(["the whole network"] if grant.network else []),
@@ -177,7 +176,10 @@ def _is_tools_own(request: ApprovalRequest) -> bool:
     return request.approval_id.startswith(f"{request.call_id}:question")
 
 
-def _is_git_grant(path: str) -> bool:
+def _remark_on_write(path: str) -> str:
+    from turngate.policy.grants import PLACEHOLDER
     from turngate.sandbox.git import is_git_folder
 
-    return is_git_folder(path)
+    if path.endswith(f"/{PLACEHOLDER}"):
+        return " (lets its folder be made; no other name in it)"
+    return " (history; not its hooks or config)" if is_git_folder(path) else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,9 @@ from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category, Decision
 from turngate.policy.decisions import NeedsApproval, may_offer_unsandboxed, retry_id
 from turngate.policy.denials import NetworkContext
-from turngate.policy.grants import Surroundings, is_shared_folder, smallest_grant
+from turngate.policy.grants import Surroundings, is_broad, past_shared_folders, smallest_grant
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
-from turngate.sandbox.git import is_git_folder
+from turngate.sandbox.git import git_folders_around, is_git_folder
 
 if TYPE_CHECKING:
     from turngate.gate.attempt import SandboxAttempt
@@ -63,9 +64,12 @@ def retry_grant(call: Call, attempt: SandboxAttempt, outcome: Outcome) -> Permis
     place = Surroundings(
         survey.table, gate.machine.home, attempt.workspace_roots, survey.git_folders, gate.own_folders, attempt.network
     )
+    # Another repository, such as the far end of a local push, gets the same grant as the workspace's own.
+    others = git_folders_around(refusal.target for refusal in outcome.refusals if refusal.target.startswith("/"))
+    place = place._replace(git_folders={top: top for top in others if not is_broad(top, place)} | survey.git_folders)
     command = call.action.command or ""
     script = command if isinstance(command, str) else " ".join(command)
-    grant = smallest_grant(outcome.refusals, place, attempt.permissions, script)
+    grant = smallest_grant(past_shared_folders(outcome.refusals, place, script), place, attempt.permissions)
     return NO_PERMISSIONS if refusal_of_grant(call, grant) else grant
 
 
@@ -81,8 +85,8 @@ def ask_to_retry(call: Call, missing: Permissions, outcome: Outcome, rounds_done
     family = action.family() if missing == Permissions(write=[*filter(is_git_folder, missing.write)]) else None
     prefix = (family or action.proposed_prefix()) if missing else None
     yeses: Sequence[Decision] = (_LASTING if prefix else _ONCE_OR_SESSION) if missing else ()
-    if any(is_shared_folder(path, call.gate.machine.home) for path in missing.write):
-        # It is offered only because it is not there yet. By a later call other programs may keep their settings in it.
+    if any(path in call.gate.machine.hidden and not os.path.lexists(path) for path in missing.write):
+        # It is offered whole only because it is not there yet. By a later call it may hold the user's keys.
         prefix, yeses = None, _ONCE
     request = _request(
         call,

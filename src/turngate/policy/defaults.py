@@ -96,7 +96,9 @@ SYSTEM_TREES = (
 )
 """Every folder in these is a system folder."""
 HOME_HUBS = (
-    *(".config", ".config/autostart", ".local", ".local/bin", ".local/share", ".local/state", ".cache", "bin"),
+    *(".config", ".local", ".local/bin", ".local/lib", ".local/share", ".local/state", ".cache", "bin"),
+    *(f".config/{name}" for name in ("autostart", "environment.d", "git", "systemd", "systemd/user")),
+    *(f".local/share/{name}" for name in ("applications", "systemd", "systemd/user")),
     *("Library", "Library/Application Support", "Library/Caches", "Library/LaunchAgents", "Library/Preferences"),
 )
-"""Folders that many programs share, so that granting one is nearly granting the home folder."""
+"""Folders that many programs share, or take code to run from, so that granting one is nearly granting the home."""

@@ -57,6 +57,8 @@ class Refusal(NamedTuple):
     reason: str | None = None
     answered: bool = False
     """Whether it was asked about while the command waited, and the answer was no."""
+    followed_by: tuple[str, ...] = ()
+    """Paths that the program is known to write once it gets past this."""
 
 
 class Denial(Value):

@@ -8,6 +8,7 @@ from turngate.policy import operations
 from turngate.policy.access import (
     DENY,
     HIDDEN,
+    PRIVATE,
     WRITE,
     AccessTable,
     git_code_path,
@@ -22,8 +23,10 @@ from turngate.policy.profiles import NetworkPolicy
 
 MOST_GRANTED_PATHS = 32
 """A person cannot judge a longer list. What is left over is asked for in the next round."""
+PLACEHOLDER = ".keep"
+"""No program loads this name. A grant of it lets the folders above it be made, and so opens nothing but those."""
 _FILES_THAT_MEAN_A_FOLDER = 4
-_STEM, _RANDOM_CHARACTERS = 3, 4
+_STEM, _RANDOM_CHARACTERS = 2, 4
 _ON_THE_TARGET_ALONE = (operations.MODIFY, operations.ATTRIBUTES, operations.REMOVE_FOLDER, operations.REMOVE_TREE)
 
 
@@ -40,14 +43,12 @@ class Surroundings(NamedTuple):
     network: NetworkPolicy = NetworkPolicy()
 
 
-def smallest_grant(
-    refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions, script: str = ""
-) -> Permissions:
-    """What to add to `earlier`, the grant that the refused attempt of `script` already had."""
+def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions) -> Permissions:
+    """What to add to `earlier`, the grant that the refused attempt already had."""
     read: set[str] = set()
     write: set[str] = set()
     connect: set[str] = set()
-    for refusal in refusals:
+    for refusal in _without_companions(refusals):
         operation, target = refusal.operation, refusal.target
         if target.startswith("/") and place.table.access(target) == DENY:
             continue
@@ -58,7 +59,8 @@ def smallest_grant(
         elif operation == operations.UNIX_SOCKET or (operation == operations.TCP and _may_offer(target, place.network)):
             connect.add(target)
         elif operation not in operations.CONNECTIONS and (path := path_to_write(operation, target, place, earlier)):
-            write.update(_named_inside(path, script, place) or _with_partner(path, place))
+            write.update(_with_partner(path, place))
+    write.update(path for refusal in refusals for path in refusal.followed_by if may_be_offered(path, place))
     return Permissions(
         _shortlist(read, earlier.read, place),
         _shortlist(_few_enough(write, place), earlier.write, place),
@@ -66,15 +68,56 @@ def smallest_grant(
     )
 
 
-def _named_inside(folder: str, script: str, place: Surroundings) -> list[str]:
+def may_be_offered(path: str, place: Surroundings) -> bool:
+    """For a path that no refusal has named."""
+    return not (place.table.access(path) in (DENY, PRIVATE) or is_broad(path, place) or _is_sealed(path, place))
+
+
+def past_shared_folders(refusals: Sequence[Refusal], place: Surroundings, script: str) -> list[Refusal]:
     """`mkdir -p ~/.config/pip` stops at a missing ~/.config, but a grant of the inner name makes both."""
-    if not (is_within(folder, place.home) and is_shared_folder(folder, place.home)):
-        return []
-    below_home = re.escape(folder.removeprefix(place.home))
-    names = set(re.findall(rf"""{below_home}/(\w[\w.-]*+)(?![^/\s"';&|)])""", script))
-    paths = [f"{folder}/{name}" for name in sorted(names)[:MOST_GRANTED_PATHS]]
-    found = [inner for path in paths for inner in _named_inside(path, script, place) or [path]]
-    return [path for path in found if path not in place.never_written and place.table.access(path) != DENY]
+    found = []
+    for refusal in refusals:
+        folder, later = refusal.target, refusal.followed_by
+        if refusal.operation == operations.MAKE_FOLDER:
+            inner = _names_inside(folder, later, place, script) if _is_shared(folder, place) else [folder]
+            elsewhere = tuple(path for path in later if not is_within(path, folder))
+            found += [Refusal(operations.MAKE_FOLDER, path, followed_by=elsewhere) for path in inner]
+        else:
+            found.append(refusal)
+    return found
+
+
+def _names_inside(folder: str, wanted: Sequence[str], place: Surroundings, script: str) -> list[str]:
+    """By what the program was seen to want, or else by the script's text. With neither, the next round will tell."""
+    names = {path[len(folder) + 1 :].partition("/")[0] for path in wanted if is_within(parent(path), folder)}
+    if not names:
+        spelled = re.escape(folder.removeprefix(place.home))
+        names = set(re.findall(rf"""{spelled}/(\w[\w.-]*+)(?![^/\s"';&|)])""", script))
+    paths = [f"{folder}/{name}" for name in sorted(names)[:MOST_GRANTED_PATHS] or [PLACEHOLDER]]
+    return [
+        inner
+        for path in paths
+        for inner in (_names_inside(path, wanted, place, script) if _is_shared(path, place) else [path])
+    ]
+
+
+def _is_shared(folder: str, place: Surroundings) -> bool:
+    """A credential store is broad too, but is one program's own."""
+    return is_broad(folder, place) and place.table.rules.get(folder) != HIDDEN and not _is_sealed(folder, place)
+
+
+def _is_sealed(path: str, place: Surroundings) -> bool:
+    return any(is_within(path, closed) for closed in ("/proc", "/sys", *place.never_written))
+
+
+def _without_companions(refusals: Sequence[Refusal]) -> list[Refusal]:
+    """A database's grant brings its journal, which as a new file would ask for the folder."""
+    changed = {refusal.target for refusal in refusals if refusal.operation == operations.MODIFY}
+    return [
+        refusal
+        for refusal in refusals
+        if refusal.operation != operations.CREATE or without_companion_suffix(refusal.target) not in changed
+    ]
 
 
 def _with_partner(path: str, place: Surroundings) -> list[str]:
@@ -89,7 +132,7 @@ def _may_offer(endpoint: str, network: NetworkPolicy) -> bool:
 
 def path_to_write(operation: str, target: str, place: Surroundings, earlier: Permissions) -> str | None:
     """The path whose grant lets one refused write succeed, if there is one that may be offered."""
-    if any(is_within(target, closed) for closed in ("/proc", "/sys", *place.never_written)):
+    if _is_sealed(target, place):
         return None
     for folder in sorted(place.git_folders, key=len, reverse=True):
         if target != folder and is_within(target, folder):
@@ -99,7 +142,7 @@ def path_to_write(operation: str, target: str, place: Surroundings, earlier: Per
     path = _file_or_folder(operation, target, place, earlier)
     if path is None or place.table.access(path) == WRITE:
         return None
-    # A hub that does not exist yet holds nothing, and what is to go in it cannot be made without it.
+    # A folder that does not exist yet holds nothing, and what is to go in it cannot be made without it.
     return None if is_broad(path, place) and operation != operations.MAKE_FOLDER else path
 
 
@@ -132,20 +175,17 @@ def _is_random(target: str, earlier: Permissions) -> bool:
 def is_broad(path: str, place: Surroundings) -> bool:
     """Whether granting this folder would give far more than any one operation needs."""
     return (
-        is_shared_folder(path, place.home)
+        path in SYSTEM_FOLDERS
+        or (is_within(path, place.home) and path[len(place.home) + 1 :] in HOME_HUBS)
         or any(is_within(inner, path) for inner in (place.home, *place.never_written))
         or any(is_within(root, path) and root != path for root in place.roots)
         or (place.table.rules.get(path) == HIDDEN)
     )
 
 
-def is_shared_folder(path: str, home: str) -> bool:
-    return path in SYSTEM_FOLDERS or any(path == f"{home}/{hub}" for hub in HOME_HUBS)
-
-
 def _may_widen_to(folder: str, place: Surroundings) -> bool:
-    system = any(is_within(folder, tree) for tree in SYSTEM_TREES)
-    return not (system or is_broad(folder, place) or folder in place.git_folders or place.table.access(folder) == WRITE)
+    by_name_only = any(is_within(folder, tree) for tree in (*SYSTEM_TREES, *place.git_folders))
+    return not (by_name_only or is_broad(folder, place) or place.table.access(folder) == WRITE)
 
 
 def _few_enough(paths: set[str], place: Surroundings) -> set[str]:

@@ -17,6 +17,7 @@ UNIX_SOCKET = "socket"
 TCP = "tcp"
 UDP = "udp"
 PROXY = "proxy"
+RUNNING_GIT = "git"  # No refusal, but the command that met one: `git`, its folder, $PWD and its arguments, NUL between.
 
 CONNECTIONS = (UNIX_SOCKET, TCP, UDP, PROXY)
 

@@ -34,6 +34,8 @@ def confirmed_refusals(
 ) -> list[Refusal]:
     """Unless the listener `saw_reads`, `output` is searched for complaints about hidden paths."""
     seen = list(seen)
+    git_commands = [target for operation, target in seen if operation == operations.RUNNING_GIT]
+    seen = [(operation, target) for operation, target in seen if operation != operations.RUNNING_GIT]
     if survey.hidden_names and not saw_reads:
         written = {target for _, target in seen}
         seen += [(operations.READ, path) for path in _hidden_paths_in(output, cwd, survey) if path not in written]
@@ -50,7 +52,24 @@ def confirmed_refusals(
             refusals.append(Refusal(operations.CREATE, target))
         elif _can_be_reached(target) and (confirmed := _on_the_host(operation, target)):
             refusals.append(Refusal(confirmed, target))
-    return without_drafts(refusals)
+    return _with_what_follows(without_drafts(refusals), seen, git_commands, survey)
+
+
+def _with_what_follows(
+    refusals: list[Refusal], seen: list[tuple[str, str]], git_commands: list[str], survey: Survey
+) -> list[Refusal]:
+    """What was tried below a folder that could not be made, and the rest of what a blocked git command writes."""
+    below: dict[str, list[str]] = {target: [] for how, target, *_ in refusals if how == operations.MAKE_FOLDER}
+    for _, target in seen if below else ():
+        for folder in below.keys() & lineage(target)[1:]:
+            below[folder].append(target)
+    refusals = [refusal._replace(followed_by=tuple(below.get(refusal.target, ()))) for refusal in refusals]
+    if refusals and git_commands:
+        from turngate.sandbox.git_commands import paths_for_noted_commands
+
+        later = paths_for_noted_commands(git_commands, survey.table)
+        refusals[0] = refusals[0]._replace(followed_by=(*refusals[0].followed_by, *later))
+    return refusals
 
 
 def _without_moves_into_themselves(seen: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -47,6 +47,12 @@ def is_git_folder(path: str) -> bool:
     return os.path.isfile(f"{path}/config") and b"repositoryformatversion" in read_small_file(f"{path}/config")
 
 
+def git_folders_around(paths: Iterable[str]) -> list[str]:
+    """The outermost git folder above each path that has one."""
+    found = set(filter(is_git_folder, {above for folder in set(map(parent, paths)) for above in lineage(folder)}))
+    return [folder for folder in found if found.isdisjoint(lineage(folder)[1:])]
+
+
 def repository_at(work_tree: str, read: Reader = read_small_file) -> Repository | None:
     folder = child(work_tree, ".git")
     if os.path.isfile(folder):
@@ -80,7 +86,7 @@ def code_paths(repository: Repository, home: str, read: Reader, links_in: Lister
     pending, seen = [repository], {repository.folder}
     while pending and len(seen) <= _MOST_SUBMODULES:
         paths += _hooks_and_settings(current := pending.pop(), home, read, links_in)
-        for place in _submodule_places(current, read):
+        for _, place in submodules(current, read):
             # The list is guarded too, or one command could strike a name off it for the next.
             paths += (f"{current.work_tree}/.gitmodules", f"{place}/.git")
             if (submodule := repository_at(place, read)) and submodule.folder not in seen:
@@ -89,14 +95,17 @@ def code_paths(repository: Repository, home: str, read: Reader, links_in: Lister
     return paths
 
 
-def _submodule_places(repository: Repository, read: Reader) -> list[str]:
-    """Checked out or not: `git status` runs in any of them that has a `.git`."""
+def submodules(repository: Repository, read: Reader) -> list[tuple[str, str]]:
+    """The name and place of each, checked out or not: `git status` runs in any of them that has a `.git`."""
     listing = f"{repository.work_tree}/.gitmodules"
     if not (os.path.lexists(listing) or os.path.isdir(f"{repository.folder}/modules")):
         return []
     named = _settings(listing, read, (b"path",), r"^submodule\..*\.path$")[:_MOST_SUBMODULES]
-    places = (os.path.normpath(os.path.join(repository.work_tree, place)) for _, place in named)
-    return [place for place in places if is_within(parent(place), repository.work_tree)]
+    found = (
+        (key[len("submodule.") : -len(".path")], os.path.normpath(os.path.join(repository.work_tree, path)))
+        for key, path in named
+    )
+    return [(name, place) for name, place in found if is_within(parent(place), repository.work_tree)]
 
 
 def _hooks_and_settings(repository: Repository, home: str, read: Reader, links_in: Lister) -> list[str]:

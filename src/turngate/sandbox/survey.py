@@ -23,7 +23,7 @@ from turngate.policy.access import (
 )
 from turngate.policy.defaults import PROTECTED_NAMES
 from turngate.policy.filesystem import FileSystemPolicy
-from turngate.policy.paths import child, is_within, name_of, parent
+from turngate.policy.paths import child, is_within, lineage, name_of, parent
 from turngate.sandbox import git
 from turngate.sandbox.watch import IN_DONT_FOLLOW, IN_MODIFY, NAME_EVENTS, Subscriber, process_watcher
 
@@ -52,6 +52,7 @@ class Survey(Subscriber):
         """The rules that stand for a pattern's match."""
         self.companions: set[str] = set()
         self._scans = scans
+        self._link_targets: dict[str, str] = {}
         self._opaque: set[str] = set()
         self._names: dict[int, set[str]] = {}
         for scan in scans:
@@ -60,7 +61,8 @@ class Survey(Subscriber):
             self.table.rules.update(dict.fromkeys(scan.matches, DENY))
         for path, access in list(self.table.rules.items()):
             self._settle(path, access)
-        for path in policy.granted:
+        # Git folders come first, or a granted worktree would guard its part of one as it guards any open folder.
+        for path in sorted(policy.granted, key=lambda path: not git.is_git_folder(path)):
             self._narrow_grant(path)
         for root in policy.roots:
             self._guard_repository(git.repository_around(root, self._read))
@@ -102,6 +104,9 @@ class Survey(Subscriber):
         if access == PRIVATE or path in ("/dev", "/proc"):
             return
         rules = self.table.rules
+        if access == WRITE and path in self.policy.granted and self._resolve(parent(path)) == parent(path):
+            self._look(path)  # If it is a symlink, its name is granted, and nothing that it leads to.
+            return
         real = self._resolve(path)
         if real == path:
             return
@@ -126,6 +131,9 @@ class Survey(Subscriber):
         rules = self.table.rules
         if rules.get(path) != WRITE:
             return
+        for folder in lineage(path)[1:]:
+            if rules.get(folder) == CACHE and not self.kinds.get(folder):
+                del rules[folder]  # Or it could not be made on the way to the grant.
         if not self.is_folder(path):
             self.companions |= {name for end in COMPANION_SUFFIXES if (name := path + end) not in rules}
             rules.update(dict.fromkeys(self.companions, WRITE))
@@ -133,7 +141,7 @@ class Survey(Subscriber):
             rules[path] = GIT
             self.git_folders[path] = path
             for name in GIT_BULK_FOLDERS:
-                self._look(f"{path}/{name}")
+                self._resolve(f"{path}/{name}")
         else:
             for name in PROTECTED_NAMES:
                 if self._look(child(path, name)):
@@ -166,7 +174,7 @@ class Survey(Subscriber):
             if name in ("", ".", ".."):
                 real = parent(real) if name == ".." else real
             elif self._look(step := child(real, name)) == stat.S_IFLNK:
-                target = self.links[step]
+                target = self.links[step] = self._link_targets[step]
                 real, followed = "/" if target.startswith("/") else real, followed + 1
                 pending += target.split("/")[::-1]
             else:
@@ -182,7 +190,7 @@ class Survey(Subscriber):
             try:
                 kind = stat.S_IFMT(os.lstat(path).st_mode)
                 if kind == stat.S_IFLNK:
-                    self.links[path] = os.readlink(path)
+                    self._link_targets[path] = os.readlink(path)
                 self.kinds[path] = kind
             except OSError as error:
                 too_deep = error.errno == errno.ENAMETOOLONG and len(os.fsencode(name_of(path))) <= _LONGEST_NAME

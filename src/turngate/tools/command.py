@@ -17,6 +17,7 @@ from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permission
 from turngate.tools.inputs import optional, system_text, system_texts
 
 _ESCALATIONS = ("use_default", "with_additional_permissions", "require_escalated")
+_GIT_STEPS_THAT_STAY = ("worktree", "checkout", "switch", "branch")
 _PLAIN_WORDS = re.compile(r"[\w ./:,@%+-]*", re.ASCII)
 
 COMMAND_PROPERTIES = {
@@ -51,8 +52,8 @@ class CommandAction(Action):
         prefix_rule = input.get("prefix_rule")
         self._prefix_rule = None if prefix_rule is None else system_texts("`prefix_rule`", prefix_rule)
         self._read_escalation(input)
-        if "worktree" in str(command) and not (self.permissions or self.unsandboxed):
-            self._ask_ahead_for_worktrees()
+        if "git" in (text := str(command)) and any(map(text.__contains__, _GIT_STEPS_THAT_STAY)):
+            self._ask_ahead_for_git()
 
     def requirement(self) -> Requirement:
         turn, gate = self.call.turn, self.call.gate
@@ -128,20 +129,14 @@ class CommandAction(Action):
                 return not (table.can_write(path) or table.can_write(os.path.realpath(path)))
         return "/" not in word
 
-    def _ask_ahead_for_worktrees(self) -> None:
-        from turngate.tools.worktrees import paths_for_new_worktrees
+    def _ask_ahead_for_git(self) -> None:
+        from turngate.tools.git_ahead import paths_to_ask_for
 
-        call, standing = self.call, self.call.standing_grant()
-        confinement = call.gate.confinement(call.turn, standing)
-        if confinement is None or not call.turn.approval.may_ask("sandbox_approval"):
+        if self.permissions or self.unsandboxed or not self.call.turn.approval.may_ask("sandbox_approval"):
             return
-        table = confinement.files.table()
-        paths = paths_for_new_worktrees(self.command, self.cwd, call.gate.machine.home)
-        # The git grant reads as writable throughout, but leaves a worktree's pointers closed.
-        closed = [path for path in paths if path.endswith(("/gitdir", "/commondir")) or not table.can_write(path)]
-        if missing := [path for path in closed if path not in standing.write]:
-            self.permissions = Permissions(write=missing)
-            self.reason = self.reason or "git would make the branch and then be blocked, and could not run again"
+        if paths := paths_to_ask_for(self.command, self.cwd, self.call):
+            self.permissions = Permissions(write=paths)
+            self.reason = self.reason or "git would be blocked halfway, and could not run again"
 
     def _read_escalation(self, input: Mapping[str, Any]) -> None:
         mode = optional(input, "sandbox_permissions", str)

@@ -12,6 +12,8 @@ from turngate.sandbox.linux.kernel import AT_FDCWD
 # These refresh the index if they can, and give the same answer if they cannot.
 _GIT_READS = frozenset((b"status", b"diff", b"describe"))
 _GIT_OPTIONS_WITH_VALUE = (b"-C", b"-c", b"--git-dir", b"--work-tree")
+_DEEPEST_GIT_CHILD = 8
+_MOST_BYTES_READ = 1 << 15
 
 
 class Intent:
@@ -21,24 +23,48 @@ class Intent:
     def refusals(self, operation: str, path: str) -> list[tuple[str, str]]:
         """What to note for one refused call."""
         try:
-            if name_of(path) == "index.lock" and self._is_git_reading():
+            program, *words = self._caller.arguments()
+            is_git = program.rpartition(b"/")[2].partition(b"-")[0] == b"git"
+            if is_git and name_of(path) == "index.lock" and _is_reading(words):
                 return []
-            if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
-                return [(operation, path), *((operations.REMOVE_TREE, tree) for tree in self._trees_around(path))]
-            if operation == operations.CREATE and operations.is_draft_name(name_of(path)):
-                beside = (
-                    named for named in self._operands() if parent(named) == parent(path) and os.path.isfile(named)
-                )
-                return [*((operations.REPLACE, named) for named in beside), (operation, path)]
+            return [*self._with_operands(operation, path), *(self._git_commands() if is_git else ())]
         except (OSError, ValueError):  # It has gone, or hides its arguments.
-            pass
+            return [(operation, path)]
+
+    def _with_operands(self, operation: str, path: str) -> list[tuple[str, str]]:
+        if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
+            return [(operation, path), *((operations.REMOVE_TREE, tree) for tree in self._trees_around(path))]
+        if operation == operations.MAKE_FOLDER:
+            return [(operation, each) for each in (path, *self._named_below(path))]
+        if operation == operations.CREATE and operations.is_draft_name(name_of(path)):
+            beside = (named for named in self._operands() if parent(named) == parent(path) and os.path.isfile(named))
+            return [*((operations.REPLACE, named) for named in beside), (operation, path)]
         return [(operation, path)]
 
-    def _is_git_reading(self) -> bool:
-        program, *words = self._caller.arguments()
-        while words and words[0].startswith(b"-"):
-            del words[: 2 if words[0] in _GIT_OPTIONS_WITH_VALUE else 1]
-        return program.rpartition(b"/")[2] == b"git" and bool(words) and words[0] in _GIT_READS
+    def _git_commands(self) -> list[tuple[str, str]]:
+        """Git does its work in child processes, so the command that was typed is some way up."""
+        notes, pid = [], self._caller.pid
+        for _ in range(_DEEPEST_GIT_CHILD):
+            if pid == os.getpid():  # The cell, above which nothing is the command's.
+                break
+            try:
+                program, *words = _about(pid, "cmdline").removesuffix("\0").split("\0")
+                if name_of(program) == "git":
+                    current = os.readlink(f"/proc/{pid}/cwd")
+                    started_in = f"\0{_about(pid, 'environ')}".partition("\0PWD=")[2].partition("\0")[0] or current
+                    notes.append((operations.RUNNING_GIT, "\0".join(("git", current, started_in, *words))))
+                pid = int(_about(pid, "stat").rpartition(")")[2].split()[1])
+            except (OSError, IndexError):  # It has just gone.
+                break
+        return notes
+
+    def _named_below(self, folder: str) -> list[str]:
+        """`mkdir -p` stops at the first folder that it cannot make, and has cut its own argument short there."""
+        cut = os.fsencode(folder) + b"\0"
+        mended = b"\0".join(self._caller.arguments()[1:]).replace(cut + b"/", b"\0/").replace(cut, cut[:-1] + b"/")
+        words = (word.rpartition(b"=")[2] for word in mended.split(b"\0"))
+        named = (os.path.normpath(os.fsdecode(word)) for word in words if word[:1] == b"/")
+        return [path for path in named if is_within(parent(path), folder)]
 
     def _operands(self) -> list[str]:
         words = (word for word in self._caller.arguments()[1:] if word and word[:1] != b"-")
@@ -57,3 +83,14 @@ class Intent:
         while top in held and parent(top) in held and top != "/":
             top = parent(top)
         return [top] if top != parent(path) else []
+
+
+def _is_reading(git_words: list[bytes]) -> bool:
+    while git_words and git_words[0].startswith(b"-"):
+        git_words = git_words[2 if git_words[0] in _GIT_OPTIONS_WITH_VALUE else 1 :]
+    return bool(git_words) and git_words[0] in _GIT_READS
+
+
+def _about(pid: int, name: str) -> str:
+    with open(f"/proc/{pid}/{name}", "rb") as file:
+        return os.fsdecode(file.read(_MOST_BYTES_READ))
