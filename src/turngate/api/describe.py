@@ -1,4 +1,4 @@
-"""The session's tools and permissions, in words and schemas for a model."""
+"""A session's tools, permissions and questions, in words and schemas."""
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
@@ -6,6 +6,8 @@ from typing import Any
 
 from turngate.errors import ConfigError, choose_from
 from turngate.gate.gate import Gate
+from turngate.gate.question_text import Row, headline, rows
+from turngate.gate.records import ApprovalRequest
 from turngate.gate.tool import Tool
 from turngate.policy.access import PRIVATE, WRITE
 from turngate.policy.defaults import OWN_DEVICES
@@ -51,3 +53,8 @@ def describe_permissions(gate: Gate, *, can_ask: bool) -> str:
         else "No command can get more permissions, so do not ask for any.",
     ]
     return "\n".join(map(printable, lines))
+
+
+def request_parts(request: ApprovalRequest) -> tuple[str, list[Row]]:
+    """The headline and rows of `describe_request`, to lay out yourself. Pass each text through `printable`."""
+    return headline(request), list(rows(request))

@@ -4,9 +4,7 @@ import argparse
 import json
 import shlex
 
-from turngate import forget_answers, saved_answers
-from turngate.gate.question_text import describe_grant
-from turngate.text import printable
+from turngate import describe_grant, forget_answers, printable, saved_answers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

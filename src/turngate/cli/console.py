@@ -11,10 +11,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from turngate import Feed, Terminal, TurngateError
 from turngate.cli.streams import DESCRIPTORS, is_foreground, is_null, terminal_size, write_all, write_fully
-from turngate.errors import TurngateError
-from turngate.sandbox.interface import Terminal
-from turngate.sandbox.streams import Feed
 
 if TYPE_CHECKING:
     from turngate.cli.keyboard import Keyboard

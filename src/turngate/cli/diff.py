@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from turngate.text import printable
+from turngate import printable
 
 _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 _STYLES = {"+": "\x1b[32m", "-": "\x1b[31m", "@": "\x1b[36m", "\\": "\x1b[33m"}

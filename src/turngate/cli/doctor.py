@@ -6,9 +6,8 @@ import signal
 import sys
 from collections.abc import Iterator
 
-from turngate import Diagnosis, doctor
+from turngate import Diagnosis, doctor, printable
 from turngate.cli.main import COULD_NOT_DO_ITS_JOB
-from turngate.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,11 +3,9 @@
 import argparse
 import json
 
-from turngate import Session
+from turngate import Session, describe_grant, printable
 from turngate.cli.main import complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
-from turngate.gate.question_text import describe_grant
-from turngate.text import printable
 
 _VERDICTS = {"skip": "It would run unasked", "needs_approval": "It would need approval", "forbidden": "It is forbidden"}
 

@@ -3,24 +3,16 @@
 import argparse
 import heapq
 import json
-import os
 import re
 import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import get_args
+from typing import Any, get_args
 
-from turngate import ConfigError, Permissions
+from turngate import ConfigError, Permissions, Status, describe_grant, printable, read_audit, suggest_config
 from turngate.cli.main import complain
-from turngate.gate.audit.files import Entry
-from turngate.gate.audit.reading import read_entries
-from turngate.gate.audit.suggest import suggest_config
-from turngate.gate.audit.trail import default_folders
-from turngate.gate.question_text import describe_grant
-from turngate.gate.records import Status
-from turngate.policy.paths import is_within
-from turngate.text import printable
 
+Entry = dict[str, Any]
 _STATUSES = (*get_args(Status), "running", "interrupted")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _WIDEST_SUBJECT = 200
@@ -44,11 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.last is not None and arguments.last < 1:
         raise ConfigError(f"--last must be above zero, not {arguments.last}")
-    folders = [arguments.folder] if arguments.folder else list(filter(_is_own, default_folders()))
-    below = os.path.realpath(arguments.cwd or "/")
-    entries: Iterator[Entry] = (
-        entry for folder in folders for entry in read_entries(folder, complain) if _matches(entry, arguments, below)
-    )
+    trail = read_audit(arguments.folder, below=arguments.cwd or "/", on_fault=complain)
+    entries: Iterator[Entry] = (entry for entry in trail if _matches(entry, arguments))
     if arguments.last:
         entries = reversed(heapq.nlargest(arguments.last, entries, key=lambda entry: entry["time"]))
     if arguments.suggest:
@@ -63,11 +52,6 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _is_own(folder: str) -> bool:
-    """The spare state folder is in a place where anyone could have made it."""
-    return os.path.isdir(folder) and os.stat(folder).st_uid == os.geteuid()
-
-
 def _moment(text: str) -> str:
     """In the trail's own spelling, which sorts as text."""
     try:
@@ -79,10 +63,9 @@ def _moment(text: str) -> str:
     return moment.isoformat(timespec="milliseconds").removesuffix("+00:00")
 
 
-def _matches(entry: Entry, arguments: argparse.Namespace, below: str) -> bool:
+def _matches(entry: Entry, arguments: argparse.Namespace) -> bool:
     return bool(
-        is_within(entry["cwd"], below)
-        and entry["time"] >= (arguments.since or "")
+        entry["time"] >= (arguments.since or "")
         and entry["session_id"].startswith(arguments.session)
         and (not arguments.status or entry["status"] in arguments.status)
         and (not arguments.tool or entry.get("tool") in arguments.tool)

@@ -6,6 +6,10 @@ import sys
 
 from turngate.errors import TurngateError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 TIMED_OUT = 124
 COULD_NOT_DO_ITS_JOB = 125
 
@@ -26,7 +30,9 @@ COMMANDS = {
     "cache clear": ("cache", "remove what commands wrote to tool caches"),
 }
 _WORK_ON_WINDOWS = ("explain", "rules check", "doctor")
-_TAKE_A_COMMAND = ("run", "sandbox", "explain", "rules check")
+# What these take is added to every command that an agent runs.
+_WRAP_A_COMMAND = ("run", "sandbox")
+_TAKE_A_COMMAND = (*_WRAP_A_COMMAND, "explain", "rules check")
 
 
 def main() -> int:
@@ -48,11 +54,14 @@ def main() -> int:
         _drop(1)
         complain(str(error))
         return COULD_NOT_DO_ITS_JOB
+    if name in _WRAP_A_COMMAND:
+        # All is written and closed, and taking the interpreter apart would only keep the caller waiting.
+        os._exit(status)
     return status
 
 
 def complain(message: str) -> None:
-    from turngate.text import printable
+    from turngate import printable
 
     try:
         if sys.stderr:
@@ -79,17 +88,26 @@ def _run(name: str, words: list[str]) -> int:
         start_early(KEEPER)
     # Imports make no garbage, and collecting what they made, at exit too, would slow a short command.
     gc.disable()
-    from turngate.cli.parser import Parser
-
-    module_name, summary = COMMANDS[name]
-    module = __import__(f"turngate.cli.{module_name}", fromlist=["run"])
-    parser = Parser(f"turngate {name}", summary)
-    module.add_arguments(parser)
+    module = __import__(f"turngate.cli.{COMMANDS[name][0]}", fromlist=["run"])
+    arguments = _parse(name, module.add_arguments, words)
     gc.freeze()
     gc.enable()
-    status: int = module.run(parser.parse(words, takes_a_command=name in _TAKE_A_COMMAND))
+    status: int = module.run(arguments)
     gc.freeze()
     return status
+
+
+def _parse(name: str, add_arguments: "Callable[[object], None]", words: list[str]) -> object:
+    if name in _WRAP_A_COMMAND:
+        from turngate.cli.plain_options import PlainOptions
+
+        add_arguments(options := PlainOptions())
+        if arguments := options.parse(words):
+            return arguments
+    from turngate.cli.parser import Parser
+
+    add_arguments(parser := Parser(f"turngate {name}", COMMANDS[name][1]))
+    return parser.parse(words, takes_a_command=name in _TAKE_A_COMMAND)
 
 
 def _fill_closed_streams() -> None:

@@ -1,8 +1,7 @@
 """How a result ends a one-shot command."""
 
-from turngate import Result
+from turngate import Advice, Result
 from turngate.cli.main import COULD_NOT_DO_ITS_JOB, TIMED_OUT, complain
-from turngate.gate.records import Advice
 
 _STATUSES = {
     "timed_out": TIMED_OUT,
@@ -27,7 +26,7 @@ def report(result: Result, *, as_json: bool) -> None:
         return
     # Someone who has just declined the retry has seen the denials in the question.
     if result.denials and not (result.status == "denied" and result.approvals and result.approvals[-1].by == "user"):
-        from turngate.gate.model_text import describe_denial
+        from turngate import describe_denial
 
         for denial in result.denials:
             complain(f"blocked: {describe_denial(denial)}")

@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from typing import NoReturn
 
-from turngate.errors import ConfigError
+from turngate import ConfigError
 
 
 class Parser(argparse.ArgumentParser):

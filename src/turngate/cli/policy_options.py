@@ -1,9 +1,13 @@
 """The options that choose a policy, which most subcommands share."""
 
-import argparse
-from typing import Any
+from __future__ import annotations
 
-from turngate.errors import ConfigError
+from typing import TYPE_CHECKING, Any
+
+from turngate import ConfigError
+
+if TYPE_CHECKING:
+    import argparse
 
 
 def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,4 +62,6 @@ def positive_seconds(text: str) -> float:
             return seconds
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
+    from argparse import ArgumentTypeError
+
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds above zero")

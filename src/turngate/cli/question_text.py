@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from turngate import ApprovalRequest, Decision, describe_decision
-from turngate.gate.question_text import headline, rows
-from turngate.text import printable
+from turngate import ApprovalRequest, Decision, describe_decision, printable, request_parts
 
 _LABEL_WIDTH = 12
 _BOLD, _RED, _YELLOW, _GREEN, _PLAIN = "\x1b[1m", "\x1b[31m", "\x1b[33m", "\x1b[32m", "\x1b[0m"
@@ -49,12 +47,13 @@ def question_lines(
         parts = [part for text in texts for part in _wrapped(printable(text), room)]
         return [f"  {' ' * indent if index else label}{paint(style, part)}" for index, part in enumerate(parts)]
 
-    lines = [paint(_BOLD, f"turngate: {printable(headline(request))}")]
+    headline, rows = request_parts(request)
+    lines = [paint(_BOLD, f"turngate: {printable(headline)}")]
     if request.changes:
         from turngate.cli.diff import render_changes
 
         lines += render_changes(request.changes, colour=colour)
-    for label, tone, texts in rows(request):
+    for label, tone, texts in rows:
         lines += block(label.ljust(_LABEL_WIDTH), _LABEL_WIDTH, _STYLES[tone], texts)
     menu = [line for choice in choices for line in block(f"{paint(_BOLD, choice.key)}  ", 3, "", [choice.meaning])]
     # Padding could push the part that matters off the screen, and leave a harmless end in sight.

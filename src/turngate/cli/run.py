@@ -1,9 +1,11 @@
 """`turngate run`: the whole path for one command."""
 
-import argparse
+from __future__ import annotations
+
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 from turngate import ApprovalRequest, AttemptStarted, Decision, Event, OutputReceived, Result, Session, ShellTool
 from turngate.cli.console import Console
@@ -11,6 +13,9 @@ from turngate.cli.main import complain
 from turngate.cli.outcome import exit_status, report
 from turngate.cli.policy_options import add_policy_arguments, session_options
 from turngate.cli.signals import Forwarder
+
+if TYPE_CHECKING:
+    import argparse
 
 _CALL_ID = "c1"
 

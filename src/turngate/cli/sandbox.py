@@ -1,16 +1,20 @@
 """`turngate sandbox`: one attempt, with no hooks, rules or questions."""
 
-import argparse
-import signal
+from __future__ import annotations
 
+import signal
+from typing import TYPE_CHECKING
+
+from turngate import Command, Execution
 from turngate.cli.console import Console
 from turngate.cli.main import TIMED_OUT, complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
 from turngate.cli.signals import Forwarder
 from turngate.gate.setting import Setting
 from turngate.policy.limits import describe_hit
-from turngate.sandbox.execution import Execution
-from turngate.sandbox.interface import Command
+
+if TYPE_CHECKING:
+    import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from turngate.policy.approval import ApprovalPolicy
 from turngate.policy.environment import EnvironmentPolicy
 from turngate.policy.limits import Limits
 from turngate.policy.profiles import BUILT_IN_PROFILES, Profile, WorkspaceWrite
 from turngate.policy.requirements import Requirements
-
-if TYPE_CHECKING:
-    from turngate.rules.ruleset import PrefixRule
+from turngate.rules.ruleset import PrefixRule
 
 HOOK_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse")
 HOOK_TIMEOUT = 600.0
@@ -57,7 +55,7 @@ class Settings(NamedTuple):
     guardian: GuardianSettings = GuardianSettings()
     rule_files: tuple[tuple[str, str], ...] = ()
     """Each rules file's path, and its text as it was when its trust was checked."""
-    required_rules: "tuple[PrefixRule, ...]" = ()
+    required_rules: tuple[PrefixRule, ...] = ()
     hooks: tuple[HookCommand, ...] = ()
     allow_rules_lift_sandbox: bool = False
     requirements: Requirements = Requirements()
