@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.network.servers import echo, get, proxy_threads, read_all, read_until, wait_until
 from turngate.sandbox.proxy import link
+from turngate.sandbox.proxy.peer import MAX_FIELDS, MAX_HEAD_BYTES
 
 
 def canned(*replies):
@@ -43,7 +44,12 @@ def test_the_server_sees_the_checked_host_and_no_headers_meant_for_the_proxy(pro
     assert response(proxy("a.test").connect(request.encode())) == (200, hashlib.sha256(b"hi").hexdigest().encode())
     [(path, headers)] = site.requests
     assert path == "/?q=1"
-    assert dict(headers) == {"Host": f"a.test:{site.port}", "X-Kept": "1", "Transfer-Encoding": "chunked"}
+    assert dict(headers) == {
+        "Host": f"a.test:{site.port}",
+        "X-Kept": "1",
+        "Transfer-Encoding": "chunked",
+        "Via": "1.1 turngate",
+    }
 
 
 @pytest.mark.parametrize("framing", [[], ["-H", "Transfer-Encoding: chunked"], ["--http1.0"]])
@@ -107,10 +113,10 @@ def test_responses_without_a_body_keep_the_connection_in_step(proxy, listen):
 
 
 def test_an_old_client_gets_no_chunks_trailers_or_hints(proxy, listen):
-    chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nSum: 1\r\n\r\n"
+    chunked = b"HTTP/1.1 200 OK\r\nDate: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nSum: 1\r\n\r\n"
     server = listen(canned(b"HTTP/1.1 103 Hints\r\n\r\n" + chunked))
     reply = read_all(proxy("a.test").connect(f"GET http://a.test:{server.port} HTTP/1.0\r\n\r\n".encode()))
-    assert reply == b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nok"
+    assert reply == b"HTTP/1.1 200 OK\r\nDate: x\r\nVia: 1.1 turngate\r\nConnection: close\r\n\r\nok"
 
 
 @pytest.mark.parametrize("rest", [b"Content-Length: 9\r\n\r\nhalf", b"Transfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n"])
@@ -163,6 +169,14 @@ def test_an_https_url_sent_in_the_clear_is_fetched_over_verified_tls(proxy, tls_
         (b"GET http://a.test@b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n", 403),
         (b"GET http://b.test#@a.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n", 403),
         (b"CONNECT a.test:443 HTTP/1.1\r\nHost: a.test\r\nContent-Length: 1\r\n\r\nx", 400),
+        (b"CONNECT a.test HTTP/1.1\r\nHost: a.test\r\n\r\n", 400),
+        (b"GET http://a.test/ HTTP/2.0\r\nHost: a.test\r\n\r\n", 505),
+        (b"POST http://a.test/ HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", 400),
+        (b"TRACE http://a.test/ HTTP/1.1\r\nHost: a.test\r\nMax-Forwards: 0\r\n\r\n", 501),
+        (b"OPTIONS http://a.test/ HTTP/1.1\r\nHost: a.test\r\nMax-Forwards: 00\r\n\r\n", 501),
+        (b"OPTIONS http://a.test/ HTTP/1.1\r\nHost: a.test\r\nMax-Forwards: -1\r\n\r\n", 400),
+        pytest.param(get("a.test", 80, "X: " + "x" * MAX_HEAD_BYTES + "\r\n"), 431, id="just too long"),
+        pytest.param(get("a.test", 80, "X: x\r\n" * MAX_FIELDS), 431, id="too many fields"),
         (b"\x16\x03\x01\x02\x00", 400),
         pytest.param(b"GET http://a.test/ HTTP/1.1\r\nX: " + b"x" * 1_000_000, 431, id="endless header"),
     ],

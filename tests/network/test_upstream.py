@@ -112,7 +112,10 @@ def test_a_socks_upstream(proxy, listen):
         (b"\x05\x02\x00\x02", b"\x05\x02"),
         (b"\x01\x02me\x04fake", b"\x01\x00"),
         (b"\x05\x01\x00\x03\x06a.test\x00\x50", b"\x05\x00\x00\x01" + bytes(6)),
-        (b"GET / HTTP/1.1\r\nHost: a.test:80\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nsocks"),
+        (
+            b"GET / HTTP/1.1\r\nHost: a.test:80\r\nVia: 1.1 turngate\r\n\r\n",
+            b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nsocks",
+        ),
     ]
 
     def talk(sock):

@@ -1,43 +1,24 @@
 """Carrying one HTTP request to its server and the response back, both at once and as they arrive."""
 
 import socket
+from typing import NamedTuple
 
 import h11
 
+from turngate.sandbox.proxy.messages import Response, onward_end, onward_response
 from turngate.sandbox.proxy.relay import Flow
 
-MAX_HEAD_BYTES = 128 * 1024
 
-Headers = list[tuple[bytes, bytes]]
-
-_HOP_BY_HOP = frozenset(
-    {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade", b"host"}
-)
-_FRAMING = frozenset({b"content-length", b"transfer-encoding"})
-
-
-def end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse) -> Headers:
-    """The headers that a proxy passes on (RFC 9110, section 7.6.1), with an upgrade renewed for the next hop."""
-    named = {
-        token.strip().lower() for name, value in message.headers if name == b"connection" for token in value.split(b",")
-    }
-    dropped = set(_HOP_BY_HOP | (named - _FRAMING))
-    if any(name == b"transfer-encoding" for name, _ in message.headers):
-        dropped.add(b"content-length")  # With both, the next hop could see another end of the body than we do.
-    kept = [(name, value) for name, value in message.headers.raw_items() if name.lower() not in dropped]
-    upgrades = [(name, value) for name, value in message.headers.raw_items() if name.lower() == b"upgrade"]
-    if upgrades and (b"upgrade" in named if isinstance(message, h11.Request) else message.status_code == 101):
-        kept += [(b"Connection", b"Upgrade"), *upgrades]
-    return kept
+class Exchange(NamedTuple):
+    request: h11.Request
+    client: h11.Connection
+    server: h11.Connection
 
 
 class RequestFlow(Flow):
-    def __init__(
-        self, source: socket.socket, sink: socket.socket, client: h11.Connection, server: h11.Connection, head: bytes
-    ) -> None:
+    def __init__(self, source: socket.socket, sink: socket.socket, exchange: Exchange, head: bytes) -> None:
         super().__init__(source, sink)
-        self._client = client
-        self._server = server
+        self._request, self._client, self._server = exchange
         self.pending = memoryview(head + self._body_so_far())
 
     def translate(self, data: bytes) -> bytes:
@@ -48,7 +29,9 @@ class RequestFlow(Flow):
         parts: list[bytes] = []
         while self._client.their_state is h11.SEND_BODY:
             event = self._client.next_event()
-            if not isinstance(event, h11.Data | h11.EndOfMessage):
+            if isinstance(event, h11.EndOfMessage):
+                event = onward_end(event, self._request)
+            elif not isinstance(event, h11.Data):
                 return b"".join(parts)
             parts += self._server.send_with_data_passthrough(event) or ()
         # Reading on shows when the client gives up. A request that it sent ahead has to wait its turn, though.
@@ -58,12 +41,10 @@ class RequestFlow(Flow):
 
 
 class ResponseFlow(Flow):
-    def __init__(
-        self, source: socket.socket, sink: socket.socket, client: h11.Connection, server: h11.Connection
-    ) -> None:
+    def __init__(self, source: socket.socket, sink: socket.socket, exchange: Exchange) -> None:
         super().__init__(source, sink)
-        self._client = client
-        self._server = server
+        self._request, self._client, self._server = exchange
+        self._response: Response | None = None
         self.began = False
         """Whether any of the response has been handed to the client."""
 
@@ -87,8 +68,11 @@ class ResponseFlow(Flow):
 
     def _for_client(self, event: h11.Event) -> h11.Event | None:
         old_client = self._client.their_http_version == b"1.0"  # It knows neither interim responses nor trailers.
-        if isinstance(event, h11.InformationalResponse) and old_client and event.status_code != 101:
+        if isinstance(event, h11.InformationalResponse) and old_client:
             return None
-        if isinstance(event, h11.Response | h11.InformationalResponse):
-            return type(event)(status_code=event.status_code, reason=event.reason, headers=end_to_end(event))
-        return h11.EndOfMessage() if isinstance(event, h11.EndOfMessage) and old_client else event
+        if isinstance(event, Response):
+            self._response = event
+            return onward_response(event, self._request)
+        if isinstance(event, h11.EndOfMessage) and self._response:
+            return h11.EndOfMessage() if old_client else onward_end(event, self._response)
+        return event
