@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.grants.asked import with_permissions
 from tests.sandbox.tools import ran_quietly, snapshot
 from tests.support import Recorder, remove_tree, turngate_cli
 
@@ -63,6 +64,34 @@ def test_a_root_under_tmp_shows_through_and_its_neighbour_takes_a_grant(open_ses
         assert session.shell(script).exit_code == 0
     assert sorted(path.name for path in (in_tmp / "reports").iterdir()) == ["later", "new", "r"]
     assert (in_tmp / "reports/r").read_text() == "x\n"
+
+
+@pytest.mark.parametrize(
+    "script", ["cat {0}/f", "ls {0} > /dev/null && cat {0}/f", "$PY -c \"print(open('{0}/f').read(), end='')\""]
+)
+def test_a_file_in_the_hosts_tmp_is_read_after_a_question(open_session, in_tmp, script):
+    (in_tmp / "f").write_text("host\n")
+    session = open_session(approver=Recorder())
+    for _ in range(2):
+        declined = session.shell(script.format(in_tmp), approver=Recorder("decline"))
+        assert (declined.status, declined.stdout, declined.denials[0].op) == ("denied", "", "read")
+        assert session.shell(script.format(in_tmp)).stdout == "host\n"
+    absent = session.shell(f"cat {in_tmp}/absent")
+    assert (absent.status, absent.denials) == ("completed", [])
+
+
+def test_a_grant_in_tmp_holds_after_another_call_has_cleared_up(open_session, in_tmp):
+    session = open_session(approver=Recorder())
+    for name in ("one", "two"):
+        session.shell(f"touch {in_tmp}/{name}", **with_permissions(write=[in_tmp]))
+        session.shell(f"rm -rf {in_tmp}", approver=Recorder("decline"))
+    assert sorted(path.name for path in in_tmp.iterdir()) == ["one", "two"]
+
+
+def test_a_granted_file_in_tmp_can_be_removed(open_session, in_tmp):
+    (in_tmp / "f").write_text("host\n")
+    assert open_session(approver=Recorder()).shell(f"rm {in_tmp}/f && ! test -e {in_tmp}/f").exit_code == 0
+    assert not (in_tmp / "f").exists()
 
 
 def test_a_one_shot_command_gets_the_hosts_tmp(workspace, in_tmp):

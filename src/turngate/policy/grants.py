@@ -9,6 +9,7 @@ from turngate.policy.access import (
     DENY,
     HIDDEN,
     PRIVATE,
+    PRIVATE,
     WRITE,
     AccessTable,
     git_code_path,
@@ -158,6 +159,9 @@ def _file_or_folder(operation: str, target: str, place: Surroundings, earlier: P
     # A program that comes back for a second name in one folder will come back for a third.
     removes = operation == operations.REMOVE
     again = any(parent(path) == folder or (removes and is_within(path, folder)) for path in earlier.write)
+    # In the session's own /tmp a granted file is a mount, which can be neither removed nor replaced.
+    if place.table.access(folder) == PRIVATE and (removes or operation == operations.REPLACE):
+        return folder
     return folder if again or is_random or operation in (operations.CREATE, operations.MOVE_FOLDER) else target
 
 

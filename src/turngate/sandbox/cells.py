@@ -22,7 +22,7 @@ class Cell:
     """While it runs a command it is that command's `Process`."""
 
     survey: Survey | None = None
-    sees_reads = False
+    sees_reads = has_own_tmp = False
     why_lost = "its helper died"
     proxy_socket: int | None = None
     lookup_socket: int | None = None

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 
 from turngate.policy import operations
-from turngate.policy.access import DENY, HIDDEN
+from turngate.policy.access import DENY, HIDDEN, PRIVATE
 from turngate.policy.denials import Refusal, is_harmless, without_drafts
 from turngate.policy.paths import is_within, lineage, parent
 from turngate.sandbox.git import read_small_file
@@ -70,6 +70,25 @@ def _with_what_follows(
         later = paths_for_noted_commands(git_commands, survey.table)
         refusals[0] = refusals[0]._replace(followed_by=(*refusals[0].followed_by, *later))
     return refusals
+
+
+def missed_in_tmp(seen: Sequence[tuple[str, str]], output: Sequence[bytes], survey: Survey) -> list[tuple[str, str]]:
+    """The files of the host's /tmp that the command looked for in the session's."""
+    noted = {above for _, target in seen if target.startswith("/") for above in lineage(target)}
+    words = (word for text in output if b"/tmp/" in text for word in _words_complained_of(text, ("/tmp/",)))
+    paths = {os.path.normpath(word) for word in islice(words, _MOST_WORDS_RESOLVED) if word.startswith("/tmp/")}
+    return [(operations.READ, path) for path in sorted(paths - noted) if is_in_the_hosts_tmp(path, survey)]
+
+
+def is_in_the_hosts_tmp(path: str, survey: Survey) -> bool:
+    """Whether the host has a file or folder there which a session with its own /tmp is not shown."""
+    return (
+        path.startswith("/tmp/")
+        and (os.path.isfile(path) or os.path.isdir(path))
+        and survey.table.access(path) == PRIVATE
+        and os.path.realpath(path) == path
+        and not any(is_within(rule, path) for rule in survey.table.rules)
+    )
 
 
 def _without_moves_into_themselves(seen: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -127,8 +127,10 @@ class Execution:
         refusals: list[Refusal] = []
         survey = self.process.survey
         if survey and self.command.explain and (raw or stdout.total or stderr.total):
-            from turngate.sandbox.evidence import confirmed_refusals
+            from turngate.sandbox.evidence import confirmed_refusals, missed_in_tmp
 
+            if self.process.has_own_tmp:
+                raw += missed_in_tmp(raw, texts, survey)
             refusals = confirmed_refusals(
                 raw, texts, self.command.cwd, survey, saw_reads=self.process.sees_reads, failed=bool(self.exit_code)
             )

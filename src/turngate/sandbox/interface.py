@@ -102,6 +102,8 @@ class Process(Protocol):
     """What its sandbox was built from. None if nothing confines it."""
     sees_reads: bool
     """Whether its refusals cover reads of hidden paths."""
+    has_own_tmp: bool
+    """Whether the host's /tmp is out of its sight, so that a file there is reported as missing."""
     proxy_socket: int | None
     lookup_socket: int | None
 

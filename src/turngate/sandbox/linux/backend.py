@@ -168,6 +168,8 @@ class LinuxBackend:
         cell.cover, self._has_built = cover, True
         if cover:
             cell.marks = Marks(f"{keeper.session_folder}/memory/marks")
+        elif own_tmp := plan["stores"].get("/tmp"):
+            cell.shares_tmp(own_tmp, (path for _, path, _ in plan["steps"]))
         self._builds_lost = lost = self._builds_lost + 1 if survey.is_stale() else 0
         if lost and not (lost > _MOST_BUILDS_LOST and self._guard_again(cell)):
             cell.destroy()

@@ -6,7 +6,7 @@ import os
 import select
 from _signal import SIGKILL
 from _thread import allocate_lock
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from turngate.policy import operations
@@ -43,8 +43,17 @@ class LinuxCell(Cell):
         self.destroyed = False
         self._pid = pid
         self._descriptors = descriptors
+        self._mount_points: dict[str, tuple[int, int] | None] = {}
+
+    def shares_tmp(self, own_tmp: str, mounted: Iterable[str]) -> None:
+        """A command in another cell can remove a mount point in there, which takes this cell's mount with it."""
+        self.has_own_tmp = True
+        points = (own_tmp + path.removeprefix("/tmp") for path in mounted if path.startswith("/tmp/"))
+        self._mount_points = {point: _identity(point) for point in points}
 
     def is_outdated(self) -> bool:
+        if self._mount_points and any(_identity(point) != was for point, was in self._mount_points.items()):
+            return True
         return bool(self.cover and self.cover.is_outdated())
 
     def admits(self, proxy_port: int, client: tuple[str, int]) -> bool:
@@ -105,3 +114,11 @@ class LinuxCell(Cell):
                 self.marks.close()
             for descriptor in self._descriptors:
                 os.close(descriptor)
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns

@@ -37,8 +37,7 @@ class KeeperLink:
         with self._lock:
             keeper = self._running_keeper()
             try:
-                keeper.channel.send(request, [] if descriptor is None else [descriptor])
-                return read_answer(keeper.channel)[0]
+                return _exchange(keeper.channel, request, [] if descriptor is None else [descriptor])
             except (Refused, Lacking):
                 raise
             except BaseException:  # An answer may be on its way, and would be taken for the next one's.
@@ -75,8 +74,7 @@ class KeeperLink:
         keeper = self._keeper = start_helper(KEEPER)
         try:
             inotify = process_watcher().descriptor
-            keeper.channel.send((self.session_folder, self.with_namespaces), [inotify] if inotify >= 0 else [])
-            read_answer(keeper.channel)
+            _exchange(keeper.channel, (self.session_folder, self.with_namespaces), [inotify] if inotify >= 0 else [])
         except BaseException:
             self._stop()
             raise
@@ -86,6 +84,14 @@ class KeeperLink:
         if keeper := self._keeper:
             self._keeper = None
             keeper.stop(wait=wait)
+
+
+def _exchange(channel: Channel, request: tuple[object, ...], descriptors: list[int]) -> Any:
+    try:
+        channel.send(request, descriptors)
+    except ConnectionError:  # Reading says why: with the helper's last words, or that it has died.
+        pass
+    return read_answer(channel)[0]
 
 
 def read_answer(channel: Channel) -> tuple[Any, tuple[int, ...]]:

@@ -21,9 +21,9 @@ MASK = "mask"  # Can be neither read nor listed.
 EMPTY = "empty"  # Holds only what later steps put there.
 LINK = "link"
 
-# A mount point stays in the session's /tmp after its grant has ended. If it could be written, what a later command
-# meant for the host's folder would vanish into it without a word.
-_MOUNT_POINT_MODE = stat.S_ISVTX | 0o555
+# A mount point stays in the session's /tmp after its grant has ended. If it could be read or written, a later command
+# would find the host's file empty, and what it meant for the host's folder would vanish without a word.
+_MOUNT_POINT_MODE = stat.S_ISVTX | 0o111
 _STAGE = "/dev/.turngate"
 _SAFE = kernel.NO_SUID | kernel.NO_DEVICES
 _DEVICE = kernel.READ_ONLY | kernel.NO_SUID | kernel.NO_EXEC
