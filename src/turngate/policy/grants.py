@@ -9,7 +9,6 @@ from turngate.policy.access import (
     DENY,
     HIDDEN,
     PRIVATE,
-    PRIVATE,
     WRITE,
     AccessTable,
     git_code_path,
