@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import struct
 import sys
 from itertools import count
@@ -28,10 +29,15 @@ def commit(folder, steps, *, in_place=""):
     return transaction.commit(memoryview(b"".join(cargo.loads())), changes)[0]
 
 
+def lay_out(folder):
+    shutil.rmtree(folder / "new", ignore_errors=True)
+    for name, content in BEFORE.items():
+        (folder / name).write_bytes(content)
+
+
 @pytest.fixture
 def folder(workspace):
-    for name, content in BEFORE.items():
-        (workspace / name).write_bytes(content)
+    lay_out(workspace)
     return workspace
 
 
@@ -54,10 +60,14 @@ def test_a_failure_at_any_step_changes_nothing(folder, monkeypatch, fault, name,
             for function in ("open", "read", "mkdir", "link", "rename"):
                 patched.setattr(os, function, failing(getattr(os, function)))
             failure = commit(folder, STEPS, in_place=in_place)
-        if failure is None:
+        if failure:
+            assert (failure[1:], tree(folder)) == ((name, []), BEFORE), failing_call
+            continue
+        assert tree(folder) == AFTER
+        if next(calls) <= failing_call:
             break
-        assert (failure[1:], tree(folder)) == ((name, []), BEFORE), failing_call
-    assert (tree(folder), failing_call > 15) == (AFTER, True)
+        lay_out(folder)  # It found another way.
+    assert failing_call > 15
 
 
 def test_a_file_that_changes_while_others_are_renamed_is_a_conflict(folder, monkeypatch):
@@ -68,6 +78,15 @@ def test_a_file_that_changes_while_others_are_renamed_is_a_conflict(folder, monk
     monkeypatch.setattr(os, "rename", rename_and_meddle)
     assert commit(folder, STEPS) == (f"{folder}/d", "ESTALE", [])
     assert tree(folder) == {**BEFORE, "d": b"the user's own"}
+
+
+def test_a_removal_needs_no_room_and_no_hard_links(folder, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "")
+
+    monkeypatch.setattr(os, "link", full)
+    assert commit(folder, [(name, None, content) for name, content in BEFORE.items()]) is None
+    assert tree(folder) == {}
 
 
 def test_two_names_for_one_file_lose_no_edit(folder):

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-import subprocess
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.config.files import hooks_json, write
 from tests.patch.support import patch, tree
-from tests.support import TURNGATE, Recorder, eventually, git, turngate_cli
+from tests.support import Recorder, git, turngate_cli
 from turngate import Session
 
 ADD = patch("*** Add File: a\n+$x")
@@ -66,6 +66,66 @@ def test_a_change_during_the_question_is_a_conflict(session, outside):
     result = session.apply_patch(text, approver=lambda _: (outside / "f").write_text("a\nc\n") and "accept")
     assert (result.status, "conflict" in result.reason) == ("failed", True)
     assert tree(outside) == {"f": b"a\nc\n"}
+
+
+@pytest.mark.parametrize(
+    "body", ["*** Update File: f\n+x", "*** Update File: f\n*** Move to: g\n+x", "*** Delete File: f"]
+)
+def test_a_file_removed_during_the_question_is_a_conflict(workspace, body):
+    (workspace / "f").write_text("a\n")
+    with Session(workspace, approval="untrusted", approver=lambda _: (workspace / "f").unlink() or "accept") as session:
+        assert (session.apply_patch(patch(body)).data["errno"], tree(workspace)) == ("ESTALE", {})
+
+
+def test_a_change_deep_in_a_large_file_is_a_conflict_whatever_its_time_says(workspace):
+    (file := workspace / "f").write_bytes(b"a\n" * 1_000_000)
+
+    def meddle(_):
+        status = file.stat()
+        with file.open("r+b") as opened:
+            opened.seek(-2, os.SEEK_END)
+            opened.write(b"b")
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        return "accept"
+
+    with Session(workspace, approval="untrusted", approver=meddle) as session:
+        assert session.apply_patch(patch("*** Update File: f\n-a")).data["errno"] == "ESTALE"
+    assert file.read_bytes() == b"a\n" * 999_999 + b"b\n"
+
+
+@pytest.mark.parametrize(
+    "body", ["*** Delete File: link/", "*** Delete File: f/.", "*** Add File: g/.\n+x", "*** Add File: f/g\n+x"]
+)
+def test_a_path_that_is_spelled_as_a_folder_is_no_file(session, workspace, body):
+    (workspace / "f").write_text("keep")
+    (workspace / "link").symlink_to("f")
+    assert "a directory" in session.apply_patch(patch(body)).reason
+    assert tree(workspace) == {"f": b"keep", "link": b"keep"}
+
+
+def test_a_group_is_kept_or_its_loss_is_told(session, workspace):
+    (workspace / "f").write_text("a\n")
+    try:
+        os.chown(workspace / "f", -1, 4321)
+    except OSError:
+        pytest.skip("only root can give a file to any group")
+    result = session.apply_patch(patch("*** Update File: f\n+b"))
+    assert tree(workspace) == {"f": b"a\nb\n"}
+    assert ("could not be kept" in result.model_output) == ((workspace / "f").stat().st_gid != 4321)
+
+
+def test_a_large_file_is_held_once(session, workspace):
+    content = b"".join(b"line %d\n" % number for number in range(500_000))
+    (workspace / "f").write_bytes(content)
+    session.apply_patch(ADD)
+    tracemalloc.start()
+    try:
+        session.apply_patch(patch("*** Update File: f\n-line 7\n@@\n-line 400000\n+x"), on_event=id)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.5 * len(content)
+    assert tree(workspace)["f"] == content.replace(b"line 7\n", b"").replace(b"line 400000\n", b"x\n")
 
 
 def test_a_hidden_file_is_asked_for_and_never_quoted(session, home):
@@ -185,23 +245,20 @@ def test_git_files_take_a_grant(session, workspace):
     assert (workspace / ".git/config").read_text().endswith("# note\n")
 
 
+def test_a_patch_may_fill_a_folder_and_make_it_gits_hooks_folder(session, workspace):
+    git(workspace, "init", "-q")
+    hooks = "\n".join(f"*** Add File: hooks/{number}\n+x" for number in range(200))
+    text = patch(f"*** Update File: .git/config\n+[core]\n+hooksPath = hooks\n{hooks}")
+    assert session.apply_patch(text, approver=Recorder("accept", "decline")).reason is None
+    assert len(os.listdir(workspace / "hooks")) == 200
+
+
 def test_files_in_more_folders_than_one_short_list_holds(session, outside):
     for number in range(40):
         (outside / f"{number}/in").mkdir(parents=True)
     text = patch("\n".join(f"*** Add File: {outside}/{number}/in/f\n+x" for number in range(40)))
     assert session.apply_patch(text, approver=Recorder("accept", "decline")).reason is None
     assert len(list(outside.glob("*/in/f"))) == 40
-
-
-def test_a_killed_program_leaves_each_file_whole(workspace, outside):
-    names = [f"f{number}" for number in range(500)]
-    for name in names:
-        (workspace / name).write_text("old\n" * 100)
-    text = write(outside / "patch", patch("\n".join(f"*** Update File: {name}\n+new" for name in names)))
-    with subprocess.Popen([*TURNGATE, "patch", "-C", workspace, text], stdout=subprocess.DEVNULL) as program:
-        eventually(lambda: "new" in (workspace / "f0").read_text())
-        program.kill()
-    assert {(workspace / name).read_text().removesuffix("new\n") for name in names} == {"old\n" * 100}
 
 
 def test_closing_gives_back_the_workers_descriptors(workspace):

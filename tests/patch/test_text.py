@@ -1,5 +1,7 @@
 """Parsing and matching, with no sandbox."""
 
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,9 @@ from hypothesis import strategies as st
 from tests.patch.support import patch
 from turngate.cli.diff import render_changes
 from turngate.errors import InputError
-from turngate.tools.patch.parser import parse
+from turngate.tools.files import lines as lines_module
+from turngate.tools.patch import matching
+from turngate.tools.patch.parser import WHITESPACE, parse
 from turngate.tools.patch.update import update
 
 
@@ -81,6 +85,29 @@ def test_any_text_applies_or_is_refused_with_a_reason(lines, content):
     else:
         return
     assert refusal.startswith(("Invalid patch", "Failed to"))
+
+
+def plainly_found(lines, wanted, start):
+    passes = [str, lambda line: line.rstrip(WHITESPACE), lambda line: line.strip(WHITESPACE)]
+    for simplify in [*passes, lambda line: line.strip(WHITESPACE).replace("\u2013", "-")]:
+        for at in range(start, len(lines)):
+            if [*map(simplify, lines[at : at + len(wanted)])] == [*map(simplify, wanted)]:
+                return at
+    return None
+
+
+@pytest.mark.parametrize("block", [1, 7, 8192])
+def test_blocks_and_the_index_find_what_a_plain_search_finds(monkeypatch, block):
+    monkeypatch.setattr(lines_module, "_BLOCK", block)
+    pick, words = random.Random(block), ["a", "a ", " a", "a\xa0", "", "-", "\u2013", "a rather longer line"]
+    for _ in range(150):
+        lines = pick.choices(words, k=pick.randrange(60))
+        endings = pick.choice([["\n"], ["\r"], ["\n", "\r\n"]])
+        content = "".join(line + pick.choice(endings) for line in lines).encode()
+        finder = matching.Finder(lines_module.Lines(content), lambda: matching.as_text(words))
+        for start in range(len(lines)):
+            wanted = pick.choices(words, k=pick.randint(1, 3))
+            assert finder.find(wanted, start) == plainly_found(lines, wanted, start)
 
 
 def test_a_diff_cannot_act_on_the_terminal():

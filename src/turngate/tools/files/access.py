@@ -10,7 +10,7 @@ from turngate.errors import InputError, SandboxError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.policy.access import COMPANION_SUFFIXES, AccessTable, without_companion_suffix
 from turngate.policy.denials import Refusal
-from turngate.policy.paths import child, parent
+from turngate.policy.paths import child, lineage, parent
 from turngate.text import printable
 from turngate.tools.files.content import Cargo, Content
 from turngate.tools.files.interruption import uninterrupted
@@ -90,6 +90,7 @@ def look(attempt: SandboxAttempt, wanted: Sequence[tuple[str, int]]) -> list[See
 
 
 def commit(attempt: SandboxAttempt, changes: Sequence[Change]) -> Failure | None:
+    changes = _in_safe_order(changes, granted=set(attempt.permissions.write))
     with worker_in(attempt) as worker:
         table, paths = worker.survey.table if worker.survey else None, {change.path for change in changes}
         cargo = Cargo()
@@ -112,6 +113,19 @@ def _receive_seen(worker: Link) -> Seen:
         content.write(part)
     seen = Seen(*part)
     return seen if seen.error else seen._replace(content=content.getvalue())
+
+
+def _in_safe_order(changes: Sequence[Change], granted: set[str]) -> list[Change]:
+    """A move's target comes before any removal, so that a kill loses nothing.
+
+    What took a grant comes last. It may be git's settings, and then the sandbox closes the new hooks folder at once.
+    """
+
+    def rank(change: Change) -> tuple[bool, bool]:
+        took_a_grant = bool(granted) and not granted.isdisjoint(lineage(change.path))
+        return took_a_grant and change.like in (None, change.path), change.content is None
+
+    return sorted(changes, key=rank)
 
 
 def _packed(change: Change, cargo: Cargo) -> tuple[Any, ...]:

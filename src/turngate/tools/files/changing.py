@@ -1,10 +1,8 @@
 """What a patch and a file write share: the decision by path, the grant, and how the change is carried out."""
 
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from threading import Condition
 from typing import Any
 
 from turngate.gate.attempt import SandboxAttempt
@@ -19,9 +17,7 @@ from turngate.policy.paths import lineage, parent
 from turngate.policy.permissions import NO_PERMISSIONS
 from turngate.text import printable
 from turngate.tools.files.access import CONFLICT, Failure, Seen, explain
-
-_claimed: set[str] = set()
-_claims_changed = Condition()
+from turngate.tools.files.claims import claim
 
 
 class FileChangeAction(Action):
@@ -97,7 +93,7 @@ class FileChangeAction(Action):
         return self._paths
 
     def run(self, attempt: SandboxAttempt) -> Outcome:
-        with _claim(self._paths):
+        with claim(self._paths):
             for path, stamp in self._hidden_stamps.items():
                 if self.was_reviewed and _stamp_on_host(path) != stamp:
                     return failed(Failure(path, CONFLICT))
@@ -138,17 +134,3 @@ def _stamp_on_host(path: str) -> object:
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@contextmanager
-def _claim(paths: Sequence[str]) -> Iterator[None]:
-    """Calls that run side by side take turns at a file, so that none writes over what another has just checked."""
-    with _claims_changed:
-        _claims_changed.wait_for(lambda: _claimed.isdisjoint(paths))
-        _claimed.update(paths)
-    try:
-        yield
-    finally:
-        with _claims_changed:
-            _claimed.difference_update(paths)
-            _claims_changed.notify_all()

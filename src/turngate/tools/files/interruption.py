@@ -9,15 +9,14 @@ from threading import RLock, current_thread, main_thread
 from turngate.errors import SandboxError
 from turngate.gate.gate import Gate
 
-_under_way: dict[RLock, Gate] = {}
-os.register_at_fork(after_in_child=_under_way.clear)
+_under_way: dict[RLock, tuple[Gate, int]] = {}
 
 
 @contextmanager
 def uninterrupted(gate: Gate) -> Iterator[None]:
     # Reentrant, as a signal handler may close the session from this very thread.
     with _ctrl_c_put_off(), (lock := RLock()):
-        _under_way[lock] = gate
+        _under_way[lock] = gate, os.getpid()
         try:
             if gate.closed:
                 raise SandboxError("the session is closed")
@@ -27,8 +26,8 @@ def uninterrupted(gate: Gate) -> Iterator[None]:
 
 
 def wait_for_changes_of_closed_sessions() -> None:
-    for lock, gate in _under_way.copy().items():
-        if gate.closed:
+    for lock, (gate, process) in _under_way.copy().items():
+        if gate.closed and process == os.getpid():
             with lock:
                 pass
 

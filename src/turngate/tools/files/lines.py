@@ -21,7 +21,8 @@ class Lines:
         self._split: tuple[int, list[int]] = (-1, [])
         cut = b"\n" if b"\n" in content else b"\r"
         while start < len(content):
-            end = content.find(cut, start + _BLOCK) + 1 or len(content)
+            # A long line is a block of its own, which never needs splitting.
+            end = content.rfind(cut, start, start + _BLOCK) + 1 or content.find(cut, start) + 1 or len(content)
             count = content.count(b"\n", start, end) if self.is_plain else len(content[start:end].splitlines())
             self._starts.append(start := end)
             self._firsts.append(self._firsts[-1] + count)

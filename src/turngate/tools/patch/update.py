@@ -19,7 +19,7 @@ class Updated(NamedTuple):
 
 
 def new_file(hunk: Hunk) -> Content:
-    return Content([as_text([line[1:] for line in hunk.lines])])
+    return Content([as_text(hunk.lines).replace(b"\n+", b"\n")[1:]])
 
 
 def update(content: bytes, hunks: Sequence[Hunk], path: str, *, may_quote: bool = True) -> Updated:

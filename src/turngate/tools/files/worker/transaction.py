@@ -49,6 +49,9 @@ class Change:
         self.model: Model | None = None
         self.draft: str | None = None
 
+    def free_name(self) -> str | None:
+        return next((name for name in self.spare_names if name != self.draft and not stamp(name)), None)
+
 
 class Transaction:
     """Everything that takes room on the disk is done first. What is left are renames, each of which can be undone."""
@@ -57,13 +60,11 @@ class Transaction:
         self.at = ""
         self.disowned: list[str] = []
         self._undo: list[tuple[str, Callable[[], object]]] = []
-        self._ready_folders: set[str] = set()
+        self._checked_folders: set[str] = set()
         self._new_folders: list[str] = []
         self._spares: set[str] = set()
 
     def carry_out(self, changes: list[Change]) -> None:
-        # Removals come last, so that a move that is killed half way has lost nothing.
-        changes.sort(key=lambda change: change.content is None)
         for step in (self._stage, self._check):
             for change in changes:
                 self.at = change.path
@@ -84,34 +85,24 @@ class Transaction:
 
     def _stage(self, change: Change) -> None:
         path = change.path
-        if (folder := os.path.dirname(path)) not in self._ready_folders:
-            self._prepare_folder(folder, change)
+        if (folder := os.path.dirname(path)) not in self._checked_folders:
+            if os.path.realpath(folder) != folder:  # A symlink now leads elsewhere.
+                raise _conflict()
+            self._checked_folders.add(folder)
         if change.content is None:
             return
+        for missing in () if change.found else missing_folders(path):
+            os.makedirs(missing, exist_ok=True)
+            self._new_folders.append(missing)
         try:
             change.model = Model(change.like) if change.like else None
         except FileNotFoundError:
             raise _conflict() from None
-        if change.found and change.like == path:
-            if change.found[0] != stat.S_IFREG:
-                raise _conflict()
-            if not os.access(path, os.W_OK):
-                # A rename would get past the file's mode. This raises the right error, and lets the sandbox note it.
-                os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
-            # Where it is the sandbox that keeps the folder read-only, the sandbox makes the spare names.
-            if not (os.access(folder, os.W_OK | os.X_OK) or os.statvfs(folder).f_flag & os.ST_RDONLY):
-                return
+        if change.found and change.like == path and not _can_be_replaced(path, change.found[0]):
+            return
         if change.spare_names:
             change.draft, descriptor = self._create_spare(change, change.model)
             self._fill(descriptor, change, change.content)
-
-    def _prepare_folder(self, folder: str, change: Change) -> None:
-        if os.path.realpath(folder) != folder:  # A symlink now leads elsewhere.
-            raise _conflict()
-        for missing in missing_folders(change.path) if change.content is not None else ():
-            os.makedirs(missing, exist_ok=True)
-            self._new_folders.append(missing)
-        self._ready_folders.add(folder)
 
     def _check(self, change: Change) -> None:
         found, expected = change.found, change.expected
@@ -131,29 +122,43 @@ class Transaction:
         if change.expected is not ... and stamp(path) != change.found:
             raise _conflict()
         if content is None:
-            undo = [(path, self._back_up(change))] if undoable else []
-            os.unlink(path)
-            self._undo += undo
+            self._remove(change, undoable=undoable)
         elif change.expected is None or not (change.found or change.draft):
             self._create(change, content)
         elif change.draft is None:
             self._overwrite(path, content)
         else:
-            undo = [(path, self._back_up(change))] if undoable else []
-            try:
-                os.rename(change.draft, path)
-                self._spares.discard(change.draft)
-                self._undo += undo
-            except OSError as error:
-                if error.errno not in (errno.EBUSY, errno.EXDEV):
-                    raise
-                self._overwrite(path, content)  # The file is a mount of its own, as in a container.
+            self._replace(change, change.draft, content, undoable=undoable)
+
+    def _remove(self, change: Change, *, undoable: bool) -> None:
+        """If it can, by moving the file aside, which takes no room and needs no right to read it."""
+        path = change.path
+        if undoable and (aside := change.free_name()) and succeeds(os.rename, path, aside):
+            self._spares.add(aside)
+            self._undo.append((path, lambda: os.rename(aside, path)))
+            return
+        undo = [(path, self._back_up(change))] if undoable else []
+        os.unlink(path)
+        self._undo += undo
+
+    def _replace(self, change: Change, draft: str, content: Pieces, *, undoable: bool) -> None:
+        undo = [(change.path, self._back_up(change))] if undoable else []
+        try:
+            os.rename(draft, change.path)
+            self._spares.discard(draft)
+            self._undo += undo
+        except OSError as error:
+            if error.errno not in (errno.EBUSY, errno.EXDEV):
+                raise
+            self._overwrite(change.path, content)  # The file is a mount of its own, as in a container.
 
     def _create(self, change: Change, content: Pieces) -> None:
         """By a link, which unlike a rename cannot replace a file that has just appeared."""
         path = change.path
         if change.draft and link(change.draft, path):
             self._undo.append((path, lambda: os.unlink(path)))
+            if succeeds(os.unlink, change.draft):
+                self._spares.discard(change.draft)
             return
         descriptor = create(path, change.model)
         self._undo.append((path, lambda: os.unlink(path)))
@@ -174,8 +179,7 @@ class Transaction:
     def _back_up(self, change: Change) -> Callable[[], None]:
         """Gives the function that puts the file back."""
         path = change.path
-        backup = next((name for name in change.spare_names if name != change.draft and not stamp(name)), None)
-        if backup and link(path, backup):
+        if (backup := change.free_name()) and link(path, backup):
             self._spares.add(backup)
         elif os.path.islink(path):
             target = os.readlink(path)
@@ -202,6 +206,18 @@ class Transaction:
     def _remove_spares(self) -> None:
         for name in self._spares:
             succeeds(os.unlink, name)
+
+
+def _can_be_replaced(path: str, kind: int) -> bool:
+    """False for a file that can only be written in place. Raises OSError if it cannot be written at all."""
+    if kind != stat.S_IFREG:
+        raise _conflict()
+    if not os.access(path, os.W_OK):
+        # A rename would get past the file's mode. This raises the right error, and lets the sandbox note it.
+        os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+    # Where it is the sandbox that keeps the folder read-only, the sandbox makes the spare names.
+    folder = os.path.dirname(path)
+    return os.access(folder, os.W_OK | os.X_OK) or bool(os.statvfs(folder).f_flag & os.ST_RDONLY)
 
 
 def _conflict() -> OSError:
