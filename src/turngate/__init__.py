@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from turngate.api.trust import revoke_trust as revoke_trust
     from turngate.api.trust import trusted_projects as trusted_projects
     from turngate.config.denied_hosts import deny_host as deny_host
+    from turngate.config.overrides import is_override as is_override
     from turngate.config.places import config_folder as config_folder
     from turngate.config.saved import SavedAnswer as SavedAnswer
     from turngate.config.saved import forget_answers as forget_answers
@@ -90,6 +91,7 @@ _MODULES = {
     "api.session": "Session",
     "api.trust": "ProjectReview review_project revoke_trust trusted_projects",
     "config.denied_hosts": "deny_host",
+    "config.overrides": "is_override",
     "config.places": "config_folder",
     "config.saved": "SavedAnswer forget_answers saved_answers",
     "errors": "ConfigError InputError SandboxError TurngateError",

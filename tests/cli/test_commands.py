@@ -40,6 +40,11 @@ def rules(outside):
         ("--timeout nan -- true", 125, "seconds above zero"),
         ("-C missing -- true", 125, "does not exist"),
         ("--bogus -- true", 125, "--bogus"),
+        ("--add-dirs a -- true", 125, "did you mean '--add-dir'"),
+        ("-c sandbox_mode=read-only -c approval_policy=never -- touch a", 1, "Read-only"),
+        ("-c aproval_policy=never -- true", 125, "did you mean 'approval_policy'"),
+        ("-c a.toml -c b.toml -- true", 125, "two files"),
+        ("-- 'ls | wc'", 127, "use -- bash -c"),
         ("--", 125, "give a command"),
     ],
 )
@@ -140,3 +145,19 @@ def test_a_module_that_the_command_leaves_in_the_workspace_is_not_imported(outsi
 def test_an_added_folder_that_the_profile_cannot_write_is_pointed_out(outside):
     assert "writes nowhere" in turngate_cli("run", "-s", "read-only", "--add-dir", outside, "--", "true").stderr
     assert turngate_cli("run", "--add-dir", outside, "--", "true").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        ("help cache clear", 0, "usage: turngate cache clear"),
+        ("help run", 0, "usage: turngate run [OPTIONS] -- COMMAND"),
+        ("-s read-only run -- ls", 125, "options go after the command"),
+        ("doctor now", 125, "unexpected argument 'now'"),
+        ("explain 'git push'", 0, "use -- bash -c"),
+    ],
+)
+def test_a_newcomer_is_shown_the_way(arguments, status, said):
+    ran = turngate_cli(*shlex.split(arguments))
+    assert ran.returncode == status
+    assert said in ran.stdout + ran.stderr

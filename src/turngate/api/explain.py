@@ -53,7 +53,7 @@ def explain(gate: Gate, input: dict[str, Any]) -> Explanation:
         covered = Skip("an earlier answer covers it", requirement.source)
         requirement = requirement if gate.reviews_everything(turn) else covered
     name, usual = {
-        Skip: ("skip", f"the `{turn.approval.name}` policy lets it run unasked"),
+        Skip: ("skip", f"the `{turn.approval.name}` policy has no question about it"),
         NeedsApproval: ("needs_approval", f"the `{turn.approval.name}` policy asks about it"),
         Forbidden: ("forbidden", ""),
     }[type(requirement)]

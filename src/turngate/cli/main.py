@@ -9,6 +9,7 @@ from turngate.errors import TurngateError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
 TIMED_OUT = 124
 COULD_NOT_DO_ITS_JOB = 125
@@ -92,12 +93,14 @@ def _run(name: str, words: list[str]) -> int:
     arguments = _parse(name, module.add_arguments, words)
     gc.freeze()
     gc.enable()
+    if name in _TAKE_A_COMMAND:
+        _warn_of_a_script(arguments.command)
     status: int = module.run(arguments)
     gc.freeze()
     return status
 
 
-def _parse(name: str, add_arguments: "Callable[[object], None]", words: list[str]) -> object:
+def _parse(name: str, add_arguments: "Callable[[object], None]", words: list[str]) -> "Any":
     if name in _WRAP_A_COMMAND:
         from turngate.cli.plain_options import PlainOptions
 
@@ -110,6 +113,12 @@ def _parse(name: str, add_arguments: "Callable[[object], None]", words: list[str
     return parser.parse(words, takes_a_command=name in _TAKE_A_COMMAND)
 
 
+def _warn_of_a_script(command: list[str]) -> None:
+    """Or `explain 'git push'` would seem to say that no rule minds it."""
+    if len(command) == 1 and len(words := command[0].split()) > 1 and "/" not in words[0]:
+        complain("the whole of that is taken as a program's name; for a script, use -- bash -c '...'")
+
+
 def _fill_closed_streams() -> None:
     """Or the next descriptor to be opened would be taken for one of them."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) < 3:
@@ -119,6 +128,8 @@ def _fill_closed_streams() -> None:
 
 def _with_subcommand_first(words: list[str]) -> list[str]:
     """Codex's SDK puts `--config KEY=VALUE` in front of `app-server`."""
+    if words[:1] == ["help"] and words[1:]:
+        return [*words[1:], "--help"]
     index = 0
     while words[index : index + 1] in (["--config"], ["-c"]):
         index += 2
@@ -133,6 +144,8 @@ def _without_subcommand(words: list[str]) -> int:
         print(f"turngate {__version__}")
         return 0
     if words and not {"-h", "--help", "help"}.intersection(words[:2]):
+        if words[0].startswith("-"):
+            raise TurngateError("options go after the command, as in `turngate run -s read-only -- ls`")
         raise TurngateError(choose_from("command", words[0], list(COMMANDS)))
     print("usage: turngate COMMAND [OPTIONS]\n\nThe permission runtime for coding agents.\n")
     print("\n".join(f"  {name:<13}{summary}" for name, (_, summary) in COMMANDS.items()))

@@ -32,7 +32,8 @@ def report(result: Result, *, as_json: bool) -> None:
             complain(f"blocked: {describe_denial(denial)}")
     if result.reason:
         status = result.status.replace("_", " ")
-        complain(result.reason if result.status in ("completed", "denied") else f"{status}: {result.reason}")
+        is_clear = result.status in ("completed", "denied") or result.reason.startswith(f"the user {status}")
+        complain(result.reason if is_clear else f"{status}: {result.reason}")
     for note in result.notes:
         if not isinstance(note, Advice):
             complain(note)

@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from typing import NoReturn
 
-from turngate import ConfigError
+from turngate.errors import ConfigError, choose_from
 
 
 class Parser(argparse.ArgumentParser):
@@ -19,13 +19,20 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, words: list[str], *, takes_a_command: bool) -> argparse.Namespace:
         if not takes_a_command:
-            return self.parse_args(words)
-        self.add_argument(
-            "command", nargs=argparse.REMAINDER, metavar="-- COMMAND ...", help="a program and its arguments"
-        )
-        arguments = self.parse_args(words)
+            return self._parse_all(words)
+        self.usage = "%(prog)s [OPTIONS] -- COMMAND ..."
+        self.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="a program and its arguments")
+        arguments = self._parse_all(words)
         if arguments.command[:1] == ["--"]:
             del arguments.command[0]
         if not arguments.command:
             self.error("give a command after --")
+        return arguments
+
+    def _parse_all(self, words: list[str]) -> argparse.Namespace:
+        arguments, unknown = self.parse_known_args(words)
+        if unknown and unknown[0].startswith("--"):
+            self.error(choose_from("option", unknown[0].partition("=")[0], list(self._option_string_actions)))
+        if unknown:
+            self.error(f"unexpected argument {unknown[0]!r}")
         return arguments

@@ -21,7 +21,7 @@ def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
     add("--allow-host", action="append", default=[], metavar="HOST", help="a host or pattern that may be reached")
     add("--allow-git", action="store_true", help="let git change history, but not its hooks or config")
     add("--publish", action="append", default=[], type=int, metavar="PORT", help="open a sandbox port on localhost")
-    add("--config", metavar="FILE", help="a config.toml, on top of the usual ones")
+    add("-c", "--config", action="append", default=[], metavar="FILE|KEY=VALUE", help="a config.toml, or one setting")
     add("--rules", action="append", default=[], metavar="FILE", help="a .rules file")
     add("--hooks", metavar="FILE", help="a hooks.json")
     add("--timeout", type=positive_seconds, metavar="SECONDS", help="end a command after this long")
@@ -29,6 +29,7 @@ def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
 
 def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Keywords for `Session`. The timeout is left to the subcommand."""
+    config, overrides = _file_and_settings(arguments.config)
     return {
         "cwd": arguments.cwd,
         "sandbox": arguments.sandbox,
@@ -39,10 +40,22 @@ def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "allow_hosts": arguments.allow_host,
         "allow_git": arguments.allow_git,
         "publish_ports": arguments.publish,
-        "config": arguments.config,
+        "config": config,
+        "config_overrides": overrides,
         "rules": arguments.rules,
         "hooks": arguments.hooks,
     }
+
+
+def _file_and_settings(given: list[str]) -> tuple[str | None, list[str]]:
+    if not given:
+        return None, []
+    from turngate import is_override
+
+    files = [text for text in given if not is_override(text)]
+    if len(files) > 1:
+        raise ConfigError(f"--config names two files, {files[0]} and {files[1]}")
+    return files[0] if files else None, [*filter(is_override, given)]
 
 
 def _approval(text: str | None) -> object:

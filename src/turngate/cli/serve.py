@@ -8,25 +8,11 @@ from typing import Any
 from turngate import ConfigError, Session, ShellTool
 from turngate.cli.main import complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
-from turngate.config.overrides import OVERRIDE
-
-
-class _FileOrSetting(argparse.Action):
-    def __call__(self, _: object, arguments: argparse.Namespace, value: Any, option: str | None = None) -> None:
-        if OVERRIDE.match(value):
-            arguments.settings = [*arguments.settings, value]
-        elif arguments.config is None:
-            arguments.config = value
-        else:
-            raise ConfigError(f"--config names two files, {arguments.config} and {value}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.conflict_handler = "resolve"  # Here --config takes a setting too.
     add_policy_arguments(parser)
-    parser.set_defaults(settings=[])
     add = parser.add_argument_group("server").add_argument
-    add("-c", "--config", action=_FileOrSetting, metavar="FILE|KEY=VALUE", help="a config.toml, or one setting of it")
     add("--listen", choices=["stdio://"], default="stdio://", help="the only transport")
     add("--no-audit", action="store_true", help="keep no audit trail")
     add("--schema", action="store_true", help="print the wire's JSON Schema and exit")
@@ -45,7 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     options = {**session_options(arguments), "audit": not arguments.no_audit}
 
     def open_session(config_overrides: Sequence[str] = (), **changes: Any) -> Session:
-        session = Session(**{**options, **changes}, config_overrides=[*arguments.settings, *config_overrides])
+        settings = [*options["config_overrides"], *config_overrides]
+        session = Session(**{**options, **changes, "config_overrides": settings})
         if arguments.timeout:
             session.register_tool(ShellTool(timeout=arguments.timeout), replace=True)
         return session

@@ -7,12 +7,17 @@ from turngate.config.layers import Layer, Source
 from turngate.errors import ConfigError
 
 _PART = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
-OVERRIDE = re.compile(rf"\s*({_PART}(?:\.{_PART})*)[ \t]*=(.*)", re.S | re.A)
+_OVERRIDE = re.compile(rf"\s*({_PART}(?:\.{_PART})*)[ \t]*=(.*)", re.S | re.A)
+
+
+def is_override(text: str) -> bool:
+    """Whether the value of `--config` is a setting, rather than a file."""
+    return _OVERRIDE.match(text) is not None
 
 
 def override_layer(item: str) -> Layer:
     """VALUE is TOML or, since a shell takes the quotes off, one line of plain text."""
-    if not (match := OVERRIDE.fullmatch(item)):
+    if not (match := _OVERRIDE.fullmatch(item)):
         raise ConfigError(f"a setting is written KEY=VALUE, not {item[:80]!r}")
     key, value = match[1], match[2].strip()
     source = Source(f"--config {key}", f"{key} = {value}")
