@@ -50,14 +50,14 @@ def spawned(workspace, mode, user, *flags):
 
 
 class Wire:
-    def __init__(self, workspace, *flags, version=MODERN, capabilities=FORMS):
+    def __init__(self, workspace, *flags, version=MODERN, capabilities=FORMS, stderr=None):
         command = [*TURNGATE, "mcp", "-C", str(workspace), *map(str, flags)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
         self._ids = count(1)
-        self._meta = {}
+        self.meta = {}
         if version == MODERN:
             prefix = "io.modelcontextprotocol/"
-            self._meta = {f"{prefix}protocolVersion": version, f"{prefix}clientCapabilities": capabilities}
+            self.meta = {f"{prefix}protocolVersion": version, f"{prefix}clientCapabilities": capabilities}
         else:
             client = {"name": "test", "version": "1"}
             self.request("initialize", protocolVersion=version, capabilities=capabilities, clientInfo=client)
@@ -72,7 +72,7 @@ class Wire:
         self.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
     def request(self, method, meta=None, **params):
-        self.send(id=(number := next(self._ids)), method=method, params={**params, "_meta": self._meta | (meta or {})})
+        self.send(id=(number := next(self._ids)), method=method, params={**params, "_meta": self.meta | (meta or {})})
         return number
 
     def start(self, command, **params):
@@ -86,8 +86,8 @@ class Wire:
         return self.read()["result"]
 
     def close(self):
-        self.process.stdin.close()
-        self.process.stdout.close()
+        for stream in filter(None, (self.process.stdin, self.process.stdout, self.process.stderr)):
+            stream.close()
         self.process.wait(20)
 
 

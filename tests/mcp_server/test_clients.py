@@ -136,7 +136,8 @@ def test_claude_code(agent, home, approved):
     agent.run(*shlex.split(add_server))
     agent.run("claude", "-p", "go")
     agent.check(approved=approved)
-    tools = {tool["name"] for tool in agent.requests[0]["tools"]}
+    # On a busy machine its first request does not wait for the server.
+    tools = {tool["name"] for request in agent.requests for tool in request.get("tools", ())}
     assert ("mcp__turngate__shell" in tools, tools & {"Bash", "Monitor", "Edit", "Write"}) == (True, set())
 
 

@@ -55,17 +55,14 @@ async def test_the_oldest_ticket_makes_room():
 
 @given(st.lists(st.text("aé{\r", max_size=9)), st.integers(1, 12))
 def test_lines_are_the_same_however_they_arrive(lines, chunk):
-    dropped = []
-
-    async def drop():
-        dropped.append(True)
-
     async def read(file):
-        return [line async for line in streams.read_lines(file.fileno(), drop)]
+        return [line async for line in streams.read_lines(file.fileno())]
 
     with tempfile.TemporaryFile() as file, patch.multiple(streams, MOST_LINE_BYTES=8, _CHUNK=chunk):
         file.write("".join(f"{line}\n" for line in lines).encode())
         file.seek(0)
         got = asyncio.run(read(file))
-    short = [line for line in lines if len(line.encode()) <= 8]
-    assert (list(filter(None, got)), len(dropped)) == (list(filter(None, short)), len(lines) - len(short))
+    whole = [line.encode() for line in lines]
+    assert got == [
+        streams.Oversized(line) if len(line) > 8 else line for line in whole if line.strip() or len(line) > 8
+    ]

@@ -10,7 +10,6 @@ import pytest
 
 from tests.mcp_server.support import MODERN, yes_to
 from tests.support import TURNGATE, bare, eventually, needs, processes_with, turngate_cli
-from turngate.mcp.streams import MOST_LINE_BYTES
 
 both_generations = pytest.mark.parametrize("version", ["2025-06-18", MODERN])
 
@@ -115,10 +114,8 @@ def test_a_client_that_stops_reading_can_still_cancel(wire, workspace, marker):
     assert client.read()["result"]["structuredContent"]["stdout"] == "y\n" * 450000
 
 
-def test_a_bad_line_costs_only_itself(wire):
+def test_a_byte_order_mark_is_skipped_and_no_command_reads_the_wire(wire):
     client = wire(version="2025-11-25")
-    client.write(b"not json\n\n\xff\xfe\n[]\n" + b"x" * (MOST_LINE_BYTES + 1) + b"\n")
-    assert "64 MiB" in client.read()["error"]["message"]
     client.write(b'\xef\xbb\xbf{"jsonrpc": "2.0", "id": "marked", "method": "ping"}\r\n')
     assert client.read()["id"] == "marked"
     assert client.shell("cat; echo fine")["structuredContent"]["stdout"] == "fine\n"

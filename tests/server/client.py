@@ -3,10 +3,12 @@
 import base64
 import json
 import os
+import resource
 import shutil
 import subprocess
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 from jsonschema import Draft202012Validator
 
@@ -147,6 +149,23 @@ class Client:
             validator("#/$defs/ErrorReply").validate(message)
         elif message["id"] in self._methods:
             validator(SCHEMA["results"][self._methods[message["id"]]]["$ref"]).validate(message["result"])
+
+
+def capped(client):
+    """From here on its server has 768 MiB of address space and 30 seconds of processor time."""
+    resource.prlimit(client.process.pid, resource.RLIMIT_AS, (768 << 20, 768 << 20))
+    resource.prlimit(client.process.pid, resource.RLIMIT_CPU, (30, 30))
+    return client
+
+
+def crowded(size):
+    """JSON of that size which would take the most memory."""
+    return b"[" + b"{}," * (size // 3 - 1) + b"0]"
+
+
+def peak_memory(client):
+    status = Path(f"/proc/{client.process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) << 10
 
 
 def audit_trail(home):

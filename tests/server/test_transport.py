@@ -10,17 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.server.client import COMMAND_QUESTION, audit_trail
+from tests.server.client import COMMAND_QUESTION, audit_trail, capped, crowded, peak_memory
 from tests.support import TURNGATE, eventually, processes_with, turngate_cli
+from turngate.json_size import MOST_VALUES, has_too_many_values
 from turngate.server.limits import INPUT_DEPTH, LINE_BYTES, THREADS
 
 HELLO = json.dumps({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "é", "version": "1"}}})
 FLOOD = {"processId": "p", "streamStdoutStderr": True, "disableOutputCap": True, "disableTimeout": True}
-
-
-def peak_memory(client):
-    status = Path(f"/proc/{client.process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) << 10
 
 
 def settled(read):
@@ -62,6 +58,30 @@ def test_an_oversized_line_is_refused_in_bounded_memory(client):
     assert peak_memory(client) < 4 * LINE_BYTES
     client.write((opening % 2).ljust(LINE_BYTES + 1 - len(closing), b"a") + closing)
     assert client.result(2)["tools"]
+
+
+def test_the_limits_hold_under_a_cap_on_memory_and_time(start, monkeypatch):
+    def call(input):
+        client.seen.clear()
+        client.write(
+            b'{"id":7,"method":"tool/call","params":{"threadId":"%b","tool":"shell","input":%b}}\n' % (thread, input)
+        )
+        return client.reply(7)
+
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
+    client = capped(start())
+    thread, room = client.thread().encode(), LINE_BYTES - 200
+    assert "100,000 values" in call(crowded(room))["error"]["message"]
+    assert "nested" in call(b"[" * 40_000 + b"]" * 40_000)["error"]["message"]
+    assert "out of range" in call(b"1" * room)["error"]["message"]
+    assert call(crowded(MOST_VALUES))["result"]["status"] == "failed"
+    assert int(call(b'{"command":"wc -l","stdin":"%b"}' % (b",[\\n" * (room // 4)))["result"]["stdout"]) == room // 4
+
+
+@pytest.mark.parametrize("value", [0, "a", ',"[{', "\\"])
+def test_values_are_counted_and_text_is_not(value):
+    assert not has_too_many_values(json.dumps([value] * MOST_VALUES).encode())
+    assert has_too_many_values(json.dumps([value] * (MOST_VALUES + 2)).encode())
 
 
 def test_nesting_and_threads_are_limited(client):

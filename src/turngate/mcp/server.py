@@ -3,19 +3,19 @@
 import asyncio
 import signal
 from contextlib import closing
-from typing import Any, cast
+from typing import Any
 
 import anyio
 from mcp import MCPError, types
 from mcp.server import Server
-from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from turngate import AsyncSession, __version__
 from turngate.errors import choose_from
 from turngate.mcp.calls import Calls, Context, Reply
 from turngate.mcp.catalogue import list_tools
-from turngate.mcp.streams import MOST_LINE_BYTES, Writer, read_lines
+from turngate.mcp.streams import Writer, read_lines
+from turngate.mcp.transport import Transport
 
 
 def build_server(session: AsyncSession, *, question_seconds: float) -> Server[Any]:
@@ -63,11 +63,12 @@ async def serve(session: AsyncSession, *, question_seconds: float) -> int:
 
 
 async def _speak(server: Server[Any]) -> None:
-    async def refuse_oversized() -> None:
-        message = f"a message of more than {MOST_LINE_BYTES >> 20} MiB was dropped"
-        error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
-        await outgoing.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=None, error=error)))
-
+    to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
     with closing(Writer(1)) as writer:
-        async with stdio_server(cast(Any, read_lines(0, refuse_oversized)), cast(Any, writer)) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        transport = Transport(writer)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(transport.read, read_lines(0), to_server)
+            tasks.start_soon(transport.write, from_server)
+            async with outgoing:
+                await server.run(incoming, outgoing, server.create_initialization_options())

@@ -1,4 +1,4 @@
-"""The standard streams, in the form that the SDK's transport takes.
+"""The standard streams, as lines.
 
 The SDK's own reader takes a line of any length, and blocks in a thread that neither a signal nor a closed output
 can end, which would keep the session's processes alive.
@@ -7,31 +7,38 @@ can end, which would keep the session's processes alive.
 import asyncio
 import os
 import select
-from collections.abc import AsyncIterator, Awaitable, Callable
+from codecs import BOM_UTF8
+from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import anyio
 
 MOST_LINE_BYTES = 64 << 20
+KEPT_OF_EACH_END = 256
 _CHUNK = 1 << 18
 
 
-async def read_lines(descriptor: int, on_oversized: Callable[[], Awaitable[object]]) -> AsyncIterator[str]:
-    """A line past the limit is dropped as it arrives, and costs only itself."""
-    line, dropping = bytearray(), False
-    while chunk := await _read(descriptor):
-        pieces = chunk.split(b"\n")
+class Oversized(NamedTuple):
+    ends: bytes
+    """The line without its middle, so that its sender can still be told."""
+
+
+async def read_lines(descriptor: int) -> AsyncIterator[bytes | Oversized]:
+    """Those that are not blank. A line past the limit is dropped as it arrives, and costs only itself."""
+    line, is_oversized, chunk = bytearray(), False, b"."
+    while chunk:
+        chunk = await _read(descriptor)
+        pieces = (chunk or b"\n").split(b"\n")
         for number, piece in enumerate(pieces, 1):
-            if not dropping:
-                line += piece
-            if len(line) > MOST_LINE_BYTES:
-                line, dropping = bytearray(), True
-                await on_oversized()
+            line += piece
+            if is_oversized := is_oversized or len(line) > MOST_LINE_BYTES:
+                del line[KEPT_OF_EACH_END:-KEPT_OF_EACH_END]
             if number < len(pieces):
-                yield line.decode("utf-8-sig", "replace")
-                line, dropping = bytearray(), False
-    if line:
-        yield line.decode("utf-8-sig", "replace")
+                whole, line = bytes(line).removeprefix(BOM_UTF8), bytearray()
+                if is_oversized or (whole and not whole.isspace()):
+                    yield Oversized(whole) if is_oversized else whole
+                is_oversized = False
 
 
 class Writer:
@@ -49,9 +56,6 @@ class Writer:
                 rest = rest[os.write(self._descriptor, rest) :]
             except BlockingIOError:
                 await anyio.wait_writable(self._descriptor)
-
-    async def flush(self) -> None:
-        """Nothing is buffered."""
 
     def close(self) -> None:
         os.set_blocking(self._descriptor, self._was_blocking)

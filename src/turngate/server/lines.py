@@ -5,6 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
+from turngate.json_size import TOO_MANY_VALUES, has_too_many_values
 from turngate.server.errors import INVALID_REQUEST, PARSE_ERROR
 from turngate.server.limits import LINE_BYTES
 from turngate.server.protocol.common import RequestId
@@ -48,6 +49,8 @@ def read_message(stream: BinaryIO) -> Envelope | BadLine | None:
 
 
 def parse(line: bytes) -> Envelope | BadLine:
+    if has_too_many_values(line):
+        return BadLine(TOO_MANY_VALUES, INVALID_REQUEST, _head(line))
     try:
         return _decode(line)
     except UNREADABLE as error:
