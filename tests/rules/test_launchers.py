@@ -126,6 +126,7 @@ def test_other_ways_to_name_the_program(command):
         "uv run --new-option a bash -c 'git push'",
         "strace --trace file git push",
         "ssh $OPTIONS host git push",
+        "ssh $OPTIONS host <<< 'git push'",
         "docker $OPTIONS exec $MORE box git push",
         "parallel git ::: push",
         'ssh host git "$verb"',
@@ -154,6 +155,7 @@ def test_a_launchers_own_allow_still_holds():
     for command in ("ssh host make", "docker exec box make", "uv run --new-option pytest 'a (b'"):
         found = verdict(command, allowed)
         assert (found.decision, found.plain) == ("allow", True)
+    assert verdict('echo "$x"; ssh "$host" ls', rules(allow="echo, ssh")).decision == "allow"
     assert verdict('uv run --new-option pytest "$x"', allowed).decision == "allow"
 
 

@@ -1,7 +1,8 @@
 """Everything that a script or an argv can be seen to run, through wrappers and nested shells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from turngate.rules.chains import read_chain
@@ -43,14 +44,18 @@ class Script:
         """What would run if a launcher's arguments were read another way."""
         self._budget = Budget()
         self._inputs: list[str] = []
-        self._reads_script = False
+        self._reads_script = self._may_read_script = False
         if (len(command) if isinstance(command, str) else sum(map(len, command))) > MAX_SCRIPT_LENGTH:
             raise TooComplexError(f"it is longer than {MAX_SCRIPT_LENGTH} characters")
         if isinstance(command, str):
             commands = self._script(command, 0)
         else:
             commands = self._command(SimpleCommand(tuple(command), in_shell=False), 0)
-        self.commands = (*commands, *self._fed_to_a_shell(commands))
+        if self._reads_script:
+            commands += self._fed_to_a_shell(commands)
+        elif self._may_read_script:
+            self._guess(partial(self._fed_to_a_shell, commands))
+        self.commands = tuple(commands)
 
     def _script(self, text: str, depth: int) -> list[Command]:
         self._descend(depth, len(text))
@@ -111,7 +116,8 @@ class Script:
         inner, transparent = [], False
         for wrapped in unwrap(simple.words):
             if wrapped.is_guess:
-                self._guess(simple, wrapped, depth)
+                self._budget.spend(len(simple.words))
+                self._guess(partial(self._launched, simple, wrapped, depth))
             else:
                 inner += self._launched(simple, wrapped, depth)
                 transparent = wrapped.transparent
@@ -132,20 +138,20 @@ class Script:
             inner += self._script(text, depth + 1)
         return inner
 
-    def _guess(self, simple: SimpleCommand, wrapped: Wrapped, depth: int) -> None:
-        """It can raise a question, but says nothing about the script as it was read."""
-        self._budget.spend(len(simple.words))
-        known = self.understood, self.plain, self.variables, self.set_up
-        self.variables, self.set_up = [], []
-        guessed = self._launched(simple, wrapped, depth)
+    def _guess(self, read: Callable[[], list[Command]]) -> None:
+        """What is found can raise a question, but says nothing about the script as it was read."""
+        known = self.understood, self.plain, self.variables, self.set_up, self._reads_script
+        self.variables, self.set_up, self._reads_script = [], [], False
+        guessed = read()
         self.guesses += guessed
-        self.understood, self.plain, self.variables, self.set_up = known
+        self._may_read_script = self._may_read_script or self._reads_script
+        self.understood, self.plain, self.variables, self.set_up, self._reads_script = known
 
     def _fed_to_a_shell(self, commands: Sequence[Command]) -> list[Command]:
         """When a shell reads its input, any text that the script spells out may be what reaches it."""
         fed: list[Command] = []
         depth = 0
-        while self._reads_script:
+        while self._reads_script or not depth:
             depth += 1
             texts, self._inputs, self._reads_script = self._inputs, [], False
             for command in every_command(commands):
