@@ -79,6 +79,10 @@ TOKEN+=FAKE
 echo sk_test_FAKE0123456789abcdef ya29.FAKE0123456789abcdef
 docker run -e 'DB_PASSWORD=a;FAKE&b' image
 tool '--password=a FAKE'
+twine upload -u __token__ -p FAKE dist/a
+lftp -u me,FAKE h
+redis-cli AUTH FAKE
+sqlplus me/FAKE@db
 docker exec db /usr/bin/mysql -pFAKE
 """.strip().splitlines()
 
@@ -104,6 +108,8 @@ def test_a_secret_goes_however_its_command_is_written(command):
         '# set up\nmkdir -p "$D" && cat <<\'EOF\' > "$D/a b"\n$(FAKE)\nEOF\nmake',
         "python <<E\nprint('#')\nE\ntee -a notes <<-E\nFAKE\nE",
         "deploy --api-key=FAKE",
+        "requests.get(url, auth=('me', 'FAKE'))",
+        "echo FAKE | sudo -kS bash -c ls",
         "echo FAKE | sudo -S ls",
         "echo FAKE | docker login --password-stdin",
         "printf '%s' FAKE | gh auth login --with-token",
@@ -178,6 +184,7 @@ def test_ordinary_commands_stay(text):
         "tool --password $(touch evidence)",
         "echo $(touch evidence) | sudo -S ls",
         "echo touch evidence | sh -s login",
+        "echo touch evidence | sudo -S sh",
         "cat <<E | tee a | sh\ntouch evidence\nE",
         "cat <<E | tee >(sh)\ntouch evidence\nE",
         "echo '*** Begin Patch'; touch evidence",

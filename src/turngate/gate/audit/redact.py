@@ -35,6 +35,8 @@ _HINTS = (
     "bearer",
     "login",
     "identified",
+    "sqlplus",
+    "auth",
     "token",
     "secret",
     "pass",

@@ -8,10 +8,12 @@ from turngate.gate.audit.redact import Span, is_secret_name
 _PASSWORD_OPTIONS = {
     program: options.split()
     for programs, options in {
-        "sshpass login mongo mongosh mongodump mongorestore cqlsh": "-p",
+        "sshpass login mongo mongosh mongodump mongorestore cqlsh twine": "-p",
         "sqlcmd bcp zip unzip mosquitto_pub mosquitto_sub ipmitool": "-P",
         "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami security": "-w",
-        "redis-cli valkey-cli http xh": "-a",
+        "redis-cli valkey-cli": "-a AUTH auth",
+        "http xh": "-a",
+        "lftp": "-u",
         "curl": "-u -U -b --user --proxy-user",
         "openssl": "-k -K -passin -passout",
         "ssh-keygen": "-N -P",
@@ -27,8 +29,11 @@ _JOINED_PASSWORD = frozenset(
 )
 _SETTERS = frozenset(("set", "setenv", "config"))
 _READERS = frozenset(("chpasswd", "passwd", "login", "secret", "kinit", "cryptsetup"))
+_RUN_THEIR_INPUT = frozenset(("sh", "bash", "eval", "xargs"))
 _USER_OPTIONS = ("-u", "--user")
-_TELLING_WORDS = _READERS.union(_PASSWORD_OPTIONS, _JOINED_PASSWORD, _USER_OPTIONS, ("sudo", "base64", "netrc"))
+_TELLING_WORDS = _READERS.union(
+    _PASSWORD_OPTIONS, _JOINED_PASSWORD, _USER_OPTIONS, ("sudo", "base64", "netrc", "sqlplus")
+)
 _TAKES_AN_ASSIGNMENT = ("-e", "--env", "--build-arg", "--set", "export", "env")
 _TAKES_NO_SECRET = ("-stdin", "-file", "-path", "-fd", "with-token")
 _NOT_IN_NAMES = str.maketrans(dict.fromkeys("!\"#$%&'()*+,./:;<=>?@[\\]^`{|}~", " "))
@@ -108,6 +113,8 @@ def _secret_start(program: str, before: str, word: str) -> int | None:
         return 0 if before in options and not _is_option(word) else None
     if _takes_a_secret(before) and not _is_option(word):
         return 0
+    if before == "sqlplus" and word.find("/") > 0:
+        return word.index("/") + 1
     name, equals, value = word.partition("=")
     if equals and (name in options or name == "--from-literal"):
         return len(name) + 1
@@ -142,12 +149,12 @@ def _ends_in_a_password(words: Sequence[str]) -> bool:
 
 
 def _reads_a_secret(words: Sequence[str]) -> bool:
-    if {"sh", "bash", "eval", "xargs"}.intersection(words[:4]):
+    if "sudo" in words and any(re.fullmatch(r"-[A-Za-z]*S[A-Za-z]*", word) for word in words):
+        return words[-1] not in _RUN_THEIR_INPUT
+    if _RUN_THEIR_INPUT.intersection(words[:4]):
         return False
     if "base64" in words:
         return not {"-d", "-D", "--decode"}.intersection(words)
-    if "sudo" in words and "-S" in words:
-        return True
     return any(word in _READERS or (word.endswith(_TAKES_NO_SECRET) and is_secret_name(word)) for word in words)
 
 

@@ -42,6 +42,7 @@ _FORMS = {
         rf"(?i:\bidentified (?:with \w++ )?by|\b(?:login|user|role) \S{{1,64}}+\s++password|\bwith password)"
         rf"\s++({_VALUE})|\bPASSWORD[ (]((?>{_QUOTED}))|(?i:\bpassword is) (?![a-z]++\b)({_VALUE})"
     ),
+    ("auth",): rf"""(?:auth ?= ?|Auth)\([^,()\n]{{1,64}}+, ?((?>{_QUOTED}))""",
     ("value",): (r"""(?i:pass|secret|token|key)\w{0,32}+["']?,?\s++["']?(?i:value)["']?: ?""" + f"({_VALUE})"),
 }
 

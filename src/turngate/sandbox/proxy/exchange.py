@@ -67,6 +67,8 @@ class ResponseFlow(Flow):
         return b"".join(parts)
 
     def _for_client(self, event: h11.Event) -> h11.Event | None:
+        if isinstance(event, h11.Data):
+            return event
         old_client = self._client.their_http_version == b"1.0"  # It knows neither interim responses nor trailers.
         if isinstance(event, h11.InformationalResponse) and old_client:
             return None

@@ -39,7 +39,7 @@ class Peer(h11.Connection):
                 self.trailing_data[0].count(b"\n") if lines is None else lines + received.count(b"\n")
             )
             return self._unparsed_lines > MAX_FIELDS + 1
-        if isinstance(event, h11.Request | h11.Response | h11.InformationalResponse | h11.EndOfMessage):
-            fields = event.headers.raw_items()
+        if headers := getattr(event, "headers", None):
+            fields = headers.raw_items()
             return len(fields) > MAX_FIELDS or sum(len(name) + len(value) for name, value in fields) > MAX_HEAD_BYTES
         return False
