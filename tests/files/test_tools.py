@@ -75,3 +75,26 @@ def test_a_hook_that_guards_edits_guards_writes(workspace, outside, matcher, blo
     with Session(workspace, hooks=write(outside / "hooks.json", hooks_json("exit 2", matcher=matcher))) as session:
         result = session.call("write_file", {"path": "f", "content": b"\xff"})
     assert (result.status == "forbidden", (workspace / "f").exists()) == (blocks, not blocks)
+
+
+@pytest.mark.parametrize(
+    ("path", "granted"),
+    [(".config/tool/settings", ".config/tool"), (".config/toolrc", ".config/toolrc")],
+)
+def test_a_new_file_in_the_home_folder_asks_for_no_more_than_it_needs(workspace, home, path, granted):
+    with Session(workspace, approver=(asked := Recorder())) as session:
+        result = session.call("write_file", {"path": f"{home}/{path}", "content": "x"})
+    assert [request.additional_permissions.write for request in asked.requests] == [[f"{home}/{granted}"]], (
+        result.reason
+    )
+    assert (home / path).read_text() == "x"
+
+
+def test_a_credential_file_is_written_only_when_asked_for_by_name(workspace, home):
+    change = {"path": f"{home}/.netrc", "content": "x"}
+    with Session(workspace, approver=Recorder()) as session:
+        assert "request_permissions" in session.call("write_file", change).reason
+        assert not (home / ".netrc").exists()
+        session.call("request_permissions", {"permissions": {"write": [change["path"]]}})
+        assert session.call("write_file", change).exit_code == 0
+    assert (home / ".netrc").read_text() == "x"

@@ -245,3 +245,10 @@ def test_the_first_checkout_of_nested_submodules_takes_one_question(
     own = (".git/config", ".git/modules/middle", "middle", "middle/.git", *[".git"] * (not allow_git))
     assert grants(asked) == [writes(*(clone / path for path in own))]
     assert (clone / "middle/library/tracked").exists()
+
+
+@pytest.mark.parametrize(("allow_git", "questions"), [(True, 1), (False, 2)])
+def test_a_computed_worktree_makes_no_branch_until_it_can_finish(answering, repository, outside, allow_git, questions):
+    session, asked = answering("accept", allow_git=allow_git)
+    succeeded(session.shell('git tag -f before && git worktree add -b side "$OUT/side"'))
+    assert (len(asked), git(outside / "side", "branch", "--show-current")) == (questions, "side\n")

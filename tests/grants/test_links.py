@@ -1,8 +1,8 @@
-"""A hard link across the edge of a grant would keep a file writable after the grant has ended."""
+"""Links and grants. A hard link across the edge of a grant would keep a file writable after it has ended."""
 
 import pytest
 
-from tests.grants.asked import succeeded, with_permissions
+from tests.grants.asked import grants, succeeded, with_permissions, writes
 from tests.support import bare
 
 LEAVING_A_LINK = {
@@ -46,3 +46,13 @@ def test_links_within_a_grant_and_renames_across_its_edge_work(answering, folder
     script = f'mkdir d && touch d/new && {rename} d "$G/d" && ln "$G/f" "$G/d/twin"'
     succeeded(session.shell(script, **with_permissions(write=[folder])))
     assert ((folder / "d/new").exists(), (folder / "f").stat().st_nlink) == (True, 2)
+
+
+@pytest.mark.parametrize("before", ["touch tool", "ln -s absent tool"])
+def test_a_symlink_in_a_shared_folder_is_replaced_with_a_grant_of_its_name(answering, workspace, home, before):
+    (folder := home / ".local/bin").mkdir(parents=True, exist_ok=True)
+    bare(before, folder)
+    session, asked = answering("accept")
+    succeeded(session.shell('ln -sf "$PWD/tool" ~/.local/bin/tool'))
+    assert grants(asked) == [writes(folder / "tool")]
+    assert [path.readlink() for path in folder.iterdir()] == [workspace / "tool"]

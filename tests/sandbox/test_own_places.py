@@ -80,6 +80,13 @@ def test_a_file_in_the_hosts_tmp_is_read_after_a_question(open_session, in_tmp, 
     assert (absent.status, absent.denials) == ("completed", [])
 
 
+def test_read_file_asks_for_the_hosts_tmp_too(open_session, in_tmp):
+    (in_tmp / "f").write_text("host\n")
+    session = open_session(approver=(asked := Recorder()))
+    assert [session.call("read_file", {"path": f"{in_tmp}/f"}).stdout for _ in range(2)] == ["host\n"] * 2
+    assert [request.additional_permissions.read for request in asked.requests] == [[f"{in_tmp}/f"]] * 2
+
+
 def test_a_grant_in_tmp_holds_after_another_call_has_cleared_up(open_session, in_tmp):
     session = open_session(approver=Recorder())
     for name in ("one", "two"):

@@ -21,8 +21,8 @@ RUNNING_GIT = "git"  # No refusal, but the command that met one: `git`, its fold
 
 CONNECTIONS = (UNIX_SOCKET, TCP, UDP, PROXY)
 
-# The stem and the number of random characters of the names that sed, perl, Python, mktemp and GLib make up.
-_DRAFT_NAMES = (("sed", 6), ("XX", 6), ("tmp", 8), ("tmp.", 10), (".tmp", 6), (".goutputstream-", 6))
+# The stem and the number of random characters of the names that ln, sed, perl, Python, mktemp and GLib make up.
+_DRAFT_NAMES = (("Cu", 6), ("sed", 6), ("XX", 6), ("tmp", 8), ("tmp.", 10), (".tmp", 6), (".goutputstream-", 6))
 
 
 def is_draft_name(name: str) -> bool:

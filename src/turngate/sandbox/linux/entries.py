@@ -86,6 +86,11 @@ def has_entries(folder: str) -> bool:
         return False
 
 
+def is_replaceable(path: str) -> bool:
+    """Whether it is what programs change by renaming a draft over it."""
+    return os.path.isfile(path) or os.path.islink(path)
+
+
 def has_hard_links(path: str) -> bool:
     """Whether this file, or any in this folder, has a second name."""
     pending = [path]

@@ -7,9 +7,10 @@ import os
 import stat
 
 from turngate.policy import operations
-from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
+from turngate.policy.access import CACHE, DENY, GIT, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
 from turngate.policy.paths import is_within, name_of, parent
 from turngate.sandbox.linux import kernel, mounts
+from turngate.sandbox.linux.entries import is_replaceable
 from turngate.sandbox.linux.intent import Intent
 from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.witness import Witness
@@ -60,13 +61,15 @@ class FileGuard:
             access = READ
         if access in WRITABLE and not (is_tree and not self.table.can_place_tree(path)):
             if access == WRITE and mount not in (*WRITABLE_MOUNTS, mounts.DEVICE):
+                if path.endswith(".lock") and "/refs/heads/" in path:
+                    self._stop_a_branch_that_would_be_stranded(path)
                 self._check_still_waiting()
                 return PERFORM
             self._note_if_out_of_reach(operation, path, access)
             return GO_ON
         if operation in (operations.CREATE, operations.MAKE_FOLDER) and os.path.lexists(path):
             raise OSError(errno.EEXIST, "it exists")
-        if access == READ and self._is_on_the_way_to_a_grant(operation, path, is_tree=is_tree):
+        if access == READ and self._is_on_the_way_to_a_grant(operation, path):
             self._check_still_waiting()
             return PERFORM
         for noted in self._intent.refusals(operation, path):
@@ -128,6 +131,16 @@ class FileGuard:
     def mark_own_fifo(self, status: os.stat_result) -> None:
         self._marks.add("fifo", inode(status))
 
+    def _stop_a_branch_that_would_be_stranded(self, path: str) -> None:
+        """`git worktree add -b` is blocked after it has made its branch, and a retry then fails on that."""
+        in_git_grant = self.table.rules.get(self.table.rule_for(path) or "") == GIT
+        if not in_git_grant or any(grant.endswith("/gitdir") for grant in self.granted):
+            return
+        if commands := self._intent.new_worktrees():
+            for noted in ((operations.CREATE, path), *commands):
+                self._notes.add(*noted)
+            raise OSError(errno.EROFS, "the worktree's pointers are not granted")
+
     def _note_if_out_of_reach(self, operation: str, path: str, access: str) -> None:
         """Two refusals in places that the policy calls writable."""
         folder = parent(path)
@@ -146,14 +159,14 @@ class FileGuard:
             if not os.access(subject, os.W_OK) and os.path.exists(subject) and os.stat(subject).st_uid:
                 self._notes.add(operation, path)
 
-    def _is_on_the_way_to_a_grant(self, operation: str, path: str, *, is_tree: bool) -> bool:
+    def _is_on_the_way_to_a_grant(self, operation: str, path: str) -> bool:
         """Two new names that a granted path needs: the folders above it, and a draft to rename over it."""
         if operation == operations.MAKE_FOLDER:
             return path not in self.table.rules and any(is_within(grant, path) for grant in self.granted)
-        if operation != operations.CREATE or is_tree or not operations.is_draft_name(name_of(path)):
+        if operation != operations.CREATE or not operations.is_draft_name(name_of(path)):
             return False
         beside = (grant for grant in self.granted if parent(grant) == parent(path))
-        if not (any(map(os.path.isfile, beside)) and self.table.can_place_tree(path)):
+        if not (any(map(is_replaceable, beside)) and self.table.can_place_tree(path)):
             return False
         self.table.rules[path] = WRITE
         return True

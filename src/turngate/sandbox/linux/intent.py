@@ -7,6 +7,7 @@ import os
 from turngate.policy import operations
 from turngate.policy.paths import is_within, name_of, parent
 from turngate.sandbox.linux.caller import Caller
+from turngate.sandbox.linux.entries import is_replaceable
 from turngate.sandbox.linux.kernel import AT_FDCWD
 
 # These refresh the index if they can, and give the same answer if they cannot.
@@ -31,13 +32,17 @@ class Intent:
         except (OSError, ValueError):  # It has gone, or hides its arguments.
             return [(operation, path)]
 
+    def new_worktrees(self) -> list[tuple[str, str]]:
+        """The note for the `git worktree add` that the caller is part of, if any."""
+        return [note for note in self._git_commands() if "\0worktree\0add\0" in note[1]]
+
     def _with_operands(self, operation: str, path: str) -> list[tuple[str, str]]:
         if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
             return [(operation, path), *((operations.REMOVE_TREE, tree) for tree in self._trees_around(path))]
         if operation == operations.MAKE_FOLDER:
             return [(operation, each) for each in (path, *self._named_below(path))]
         if operation == operations.CREATE and operations.is_draft_name(name_of(path)):
-            beside = (named for named in self._operands() if parent(named) == parent(path) and os.path.isfile(named))
+            beside = (named for named in self._operands() if parent(named) == parent(path) and is_replaceable(named))
             return [*((operations.REPLACE, named) for named in beside), (operation, path)]
         return [(operation, path)]
 

@@ -12,12 +12,15 @@ from turngate.policy import operations
 from turngate.policy.access import DENY, HIDDEN, AccessTable
 from turngate.policy.decisions import Forbidden, Requirement, file_change_requirement
 from turngate.policy.denials import Refusal
-from turngate.policy.grants import Surroundings, is_broad, path_to_write, smallest_grant
+from turngate.policy.grants import Surroundings, is_broad, past_shared_folders, path_to_write, smallest_grant
 from turngate.policy.paths import lineage, parent
 from turngate.policy.permissions import NO_PERMISSIONS
 from turngate.text import printable
 from turngate.tools.files.access import CONFLICT, Failure, Seen, explain
 from turngate.tools.files.claims import claim
+
+_NEVER = "{} is in a place that no grant opens"
+_ONLY_BY_NAME = "{} holds credentials; to write it, first ask for it by name with request_permissions"
 
 
 class FileChangeAction(Action):
@@ -51,13 +54,15 @@ class FileChangeAction(Action):
             return
         roots = self.preview.workspace_roots
         place = Surroundings(table, gate.machine.home, roots, survey.git_folders, gate.own_folders)
+        needs = past_shared_folders(needs, place, "")
         for path in self._paths:
             if table.access(path) == DENY:
                 self._refusal = f"{printable(path)} is denied by the user's configuration, which no grant lifts"
                 return
         for operation, path, *_ in needs:
             if operation != operations.READ and not path_to_write(operation, path, place, NO_PERMISSIONS):
-                self._refusal = f"{printable(path)} is in a place that no grant opens"
+                is_store = table.rules.get(path) == HIDDEN and path not in gate.own_folders
+                self._refusal = (_ONLY_BY_NAME if is_store else _NEVER).format(printable(path))
                 return
         # A command is offered a short list at a time, but a change that is all or nothing needs the whole.
         while more := smallest_grant(needs, place, self.permissions):
@@ -108,7 +113,7 @@ class FileChangeAction(Action):
             exists = seen.stamp is not None if path == seen.name else seen.error != "ENOENT"
             missing = [] if exists else list(seen.missing_folder)
         if missing:
-            return Refusal(operations.MAKE_FOLDER, missing[0])
+            return Refusal(operations.MAKE_FOLDER, missing[0], followed_by=(path,))
         return Refusal(operations.MODIFY if exists else operations.CREATE, path)
 
 

@@ -10,7 +10,7 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Action, Outcome
 from turngate.policy import operations
 from turngate.policy.decisions import NeedsApproval, Requirement, Skip
-from turngate.sandbox.evidence import confirmed_refusals
+from turngate.sandbox.evidence import confirmed_refusals, is_in_the_hosts_tmp
 from turngate.tools.files.access import MOST_BYTES, explain, located, look
 from turngate.tools.files.tool import chosen_encoding
 from turngate.tools.inputs import optional, required
@@ -35,7 +35,10 @@ class ReadAction(Action):
 
     def run(self, attempt: SandboxAttempt) -> Outcome:
         (seen,) = look(attempt, [(self._path, self._most)])
-        if (survey := attempt.survey) and not survey.table.can_read(seen.real):
+        survey, is_out_of_reach = attempt.survey, seen.error in ("ENOENT", "EACCES")
+        if survey and (
+            not survey.table.can_read(seen.real) or (is_out_of_reach and is_in_the_hosts_tmp(seen.real, survey))
+        ):
             if refusals := confirmed_refusals([(operations.READ, seen.real)], (), attempt.cwd, survey):
                 complaint = explain(self._path, "EACCES")
                 return Outcome(1, stderr=f"{complaint}\n", refusals=refusals, data={"errno": "EACCES"})
