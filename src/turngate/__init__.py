@@ -43,7 +43,6 @@ if TYPE_CHECKING:
     from turngate.gate.events import Event as Event
     from turngate.gate.events import HookRan as HookRan
     from turngate.gate.events import OutputReceived as OutputReceived
-    from turngate.gate.kept_denials import keeping_denials as keeping_denials
     from turngate.gate.model_text import describe_denial as describe_denial
     from turngate.gate.question_text import describe_decision as describe_decision
     from turngate.gate.question_text import describe_grant as describe_grant
@@ -100,7 +99,6 @@ _MODULES = {
     "gate.call": "Approver Call",
     "gate.events": "ActionReady ApprovalRequested ApprovalResolved AttemptStarted "
     "CallCompleted CallStarted Denied Event HookRan OutputReceived",
-    "gate.kept_denials": "keeping_denials",
     "gate.model_text": "describe_denial",
     "gate.question_text": "describe_decision describe_grant describe_request",
     "gate.records": "Advice Approval ApprovalRequest Attempt Result Status",

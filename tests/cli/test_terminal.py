@@ -239,3 +239,9 @@ def test_a_signal_at_a_patchs_question_is_its_exit_status(terminal, workspace):
     terminal.shell.sendcontrol("\\")
     terminal.sees(f"status={128 + signal.SIGQUIT}")
     assert not (workspace / "a").exists()
+
+
+@both
+def test_a_missing_program_leaves_the_cursor_at_the_margin(terminal, how):
+    terminal.enter(f"$TG {how} -- no-such-program; echo status=$?")
+    terminal.sees("status=127")

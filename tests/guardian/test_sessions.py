@@ -1,10 +1,14 @@
 """The guardian on the whole path of a call."""
 
 import json
+import signal
+import subprocess
+import threading
 
 import pytest
 
 from tests.config.files import write
+from tests.support import TURNGATE, eventually
 from turngate import Decision, Session
 from turngate.tools.builtin import built_in_tools
 
@@ -54,3 +58,30 @@ def test_the_guardian_sees_what_a_patch_would_write(workspace, outside):
         result = session.apply_patch(f"*** Begin Patch\n*** Add File: {outside}/a\n+the content\n*** End Patch\n")
     assert result.status == "declined"
     assert "the content" in json.dumps(seen)
+
+
+def test_a_cancel_does_not_wait_for_the_endpoint(endpoint, workspace, base):
+    released = threading.Event()
+    endpoint.replies = [lambda _: (session.cancel(), released.wait())]
+    config = write(base / "c.toml", f'guardian = {{base_url = "{endpoint.url}", strict = true, timeout = 600}}')
+    with Session(workspace, config=config, approvals_reviewer="auto_review") as session:
+        results = [session.shell("touch a") for _ in range(4)]
+    released.set()
+    assert {(result.status, result.reason) for result in results} == {("cancelled", "the user cancelled the call")}
+    assert len(endpoint.requests) == 4
+    assert not (workspace / "a").exists()
+
+
+def test_ctrl_c_does_not_wait_for_the_endpoint(endpoint, workspace, base):
+    released = threading.Event()
+    endpoint.replies = [lambda _: released.wait()]
+    config = write(base / "c.toml", f'guardian = {{base_url = "{endpoint.url}", strict = true, timeout = 600}}')
+    command = [*TURNGATE, "run", "-c", config, "-c", "approvals_reviewer=auto_review", "--", "touch", "a"]
+    with subprocess.Popen(command, cwd=workspace, stdin=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: endpoint.requests)
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == 130
+        finally:
+            released.set()
+    assert not (workspace / "a").exists()

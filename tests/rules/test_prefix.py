@@ -31,6 +31,8 @@ FAKE_TOKEN = "ghp_" + "x" * 30
         ("curl -s -H 'Authorization: Bearer abc' h", None, "curl -s -H"),
         ("curl -s 'https://h/a?access_token=abc'", None, "curl -s"),
         ("curl -u me:pw h", None, "curl"),
+        ("sqlcmd -S db -P pw", None, "sqlcmd -S db"),
+        ("docker exec db mysqldump -ppw shop", None, "docker exec db mysqldump"),
         ("git clone https://me:pw@h/r", None, "git clone"),
         ("npm config set _authToken abc", None, "npm config set _authToken"),
         ("pytest tests/test_keys.py::test_a", None, "pytest tests/test_keys.py::test_a"),

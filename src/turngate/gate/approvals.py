@@ -53,6 +53,8 @@ def _ask_hooks(call: Call, request: ApprovalRequest) -> Approval | None:
 def _ask_guardian(call: Call, request: ApprovalRequest) -> Approval:
     gate = call.gate
     review = gate.guardian_for(call).review(request.to_dict(), gate.transcript)
+    if call.cancelled:
+        return call.cancelling(request)
     request.review_id = review.review_id
     decision = _plain_yes(request) if review.allow else Decision.DECLINE
     reason = None if decision.accepts else f"the guardian refused it: {review.rationale}. Do not work around this"

@@ -12,8 +12,8 @@ from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category
 from turngate.policy.limits import describe_hit
 from turngate.policy.permissions import Permissions
-from turngate.sandbox.execution import Execution, Output
-from turngate.sandbox.interface import Command
+from turngate.sandbox.execution import Execution
+from turngate.sandbox.interface import Command, Output
 
 if TYPE_CHECKING:
     from turngate.gate.call import Call

@@ -115,15 +115,16 @@ class Gate:
             if call:
                 call.emit(HookRan(call.call_id, *run))
 
-        resolve = call.resolve if call else self.resolve
-        return Hooks(
-            self.settings.hooks, self._hook_callables, announce, resolve, lambda: bool(call and call.cancelled)
-        )
+        return Hooks(self.settings.hooks, self._hook_callables, announce, *self._waiting(call))
 
     def guardian_for(self, call: Call | None) -> Guardian:
         from turngate.gate.guardian.review import Guardian
 
-        return Guardian(self.settings.guardian, self._guardian, call.resolve if call else self.resolve)
+        return Guardian(self.settings.guardian, self._guardian, *self._waiting(call))
+
+    def _waiting(self, call: Call | None) -> tuple[Resolver, Callable[[], bool]]:
+        """How a hook or the guardian awaits a coroutine, and learns that the call is cancelled."""
+        return (call.resolver, lambda: call.cancelled) if call else (self.resolve, bool)
 
     def new_call_id(self) -> str:
         return next(name for number in self._call_numbers if (name := f"c{number}") not in self._active)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from turngate.policy.environment import looks_secret
+from turngate.policy.passwords import JOINED_PASSWORD, PASSWORD_OPTIONS
 from turngate.rules.script import Command, Script
 from turngate.rules.syntax import TooComplexError
 from turngate.rules.usages import TOOLS
@@ -22,7 +23,6 @@ _TOO_BROAD = {"rm", "git", "npm run", "pnpm run", "deno run"} | {
     name for name, usage in TOOLS.items() if usage.rest not in ("data", "unread") or usage.starts
 }
 _NAMED_VALUE = re.compile(r"([A-Za-z][\w.-]{0,63})\"?\s?[=:]\s?(?=[^:\s])")
-_CREDENTIAL_OPTIONS = {"curl": "-u -U -b --user --proxy-user", "redis-cli": "-a", "sshpass": "-p", "mysql": "-p"}
 _MAX_WORD_LENGTH = 512
 _OPTIONS_ONLY_FILTERS = frozenset(("cat", "head", "tail", "wc", "sort", "uniq", "nl", "tac"))
 _FILTER_OPTION = re.compile(r"-[bcdfhilnqruvwV]*\d*")
@@ -118,14 +118,20 @@ def _must_not_be_saved(words: tuple[str, ...], index: int) -> bool:
     if "\n" in word or len(word) > _MAX_WORD_LENGTH or _holds_secret(word):
         return True
     program = program_name(words[0])
-    if word.startswith("-"):
-        credentials = _CREDENTIAL_OPTIONS.get(program, "-p" if "login" in words[:3] else "").split()
-        if word.startswith(tuple(credentials)) or ("=" not in word and looks_secret(word.replace("-", "_"), "")):
-            return True
+    if word.startswith(_password_options(words[:index])):
+        return True
+    if word.startswith("-") and "=" not in word and looks_secret(word.replace("-", "_"), ""):
+        return True
     # As in `config set auth_token VALUE`.
     if index > 1 and "set" in words[:4] and looks_secret(words[index - 1].replace("-", "_"), ""):
         return True
     return bool(index and (_INLINE_FLAG.fullmatch(word) or "awk" in program) and _runs_code(words[:index]))
+
+
+def _password_options(before: tuple[str, ...]) -> tuple[str, ...]:
+    programs = [program_name(word) for word in before]
+    options = [option for program in programs for option in PASSWORD_OPTIONS.get(program, ())]
+    return (*options, *(["-p"] if JOINED_PASSWORD.intersection(programs) else []))
 
 
 def _holds_secret(word: str) -> bool:

@@ -8,11 +8,11 @@ import sys
 from _thread import RLock
 from collections.abc import Callable, Sequence
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from turngate.errors import SandboxError
 from turngate.policy.denials import Refusal
-from turngate.sandbox.interface import Command, Process, Report
+from turngate.sandbox.interface import Command, Output, Process, Report
 from turngate.sandbox.pipes import Input, Pipes, Waker, set_terminal_size
 from turngate.sandbox.streams import CHUNK, Capture
 
@@ -27,16 +27,6 @@ OutputListener = Callable[[str, bytes], None]
 _KILL_PATIENCE, _REPORT_PATIENCE = 5.0, 2.0
 _FILE_SIZE_COMPLAINTS = (b"File too large", b"File size limit exceeded", b"EFBIG")
 _STREAM_NAMES = ("stdout", "stderr")
-
-
-class Output(NamedTuple):
-    """What a command has done since its output was last taken."""
-
-    exit_code: int | None
-    stdout: bytes
-    stderr: bytes
-    truncated: bool
-    refusals: Sequence[Refusal]
 
 
 class Execution:

@@ -1,17 +1,16 @@
 """What every back end is given, and what it gives back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from turngate.policy.denials import Refusal
 from turngate.policy.filesystem import FileSystemPolicy
 from turngate.policy.limits import Limits
 from turngate.policy.profiles import NetworkPolicy
+from turngate.sandbox.streams import Feed
 
 if TYPE_CHECKING:
-    from turngate.sandbox.streams import Feed
     from turngate.sandbox.survey import Survey
 
 OUTPUT_CAP = 1 << 20
@@ -95,10 +94,20 @@ class Report(NamedTuple):
     """The master side, in the first report of a command that has a terminal."""
 
 
+class Output(NamedTuple):
+    """What a command has done since its output was last taken."""
+
+    exit_code: int | None
+    stdout: bytes
+    stderr: bytes
+    truncated: bool
+    refusals: Sequence[Refusal]
+
+
 class Process(Protocol):
     """A command that a back end has started, with all its descendants."""
 
-    survey: Survey | None
+    survey: "Survey | None"
     """What its sandbox was built from. None if nothing confines it."""
     sees_reads: bool
     """Whether its refusals cover reads of hidden paths."""

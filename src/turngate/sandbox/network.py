@@ -87,7 +87,11 @@ class AttemptNetwork:
         except OSError:  # Out of descriptors, most likely. Some will come back as connections end.
             threading.Event().wait(0.01)
             return False
-        if self._admits(listener.getsockname()[1], client):
+        try:
+            is_own = self._admits(listener.getsockname()[1], client)
+        except OSError:  # One connection is refused, and the next are still served.
+            is_own = False
+        if is_own:
             connection.setblocking(True)
             self._gateway.serve(connection)
         else:

@@ -4,35 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from turngate.gate.audit.redact import Span, is_secret_name
+from turngate.policy.passwords import JOINED_PASSWORD, PASSWORD_OPTIONS
 
-_PASSWORD_OPTIONS = {
-    program: options.split()
-    for programs, options in {
-        "sshpass login mongo mongosh mongodump mongorestore cqlsh twine": "-p",
-        "sqlcmd bcp zip unzip mosquitto_pub mosquitto_sub ipmitool": "-P",
-        "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami security": "-w",
-        "redis-cli valkey-cli": "-a AUTH auth",
-        "http xh": "-a",
-        "lftp": "-u",
-        "curl": "-u -U -b --user --proxy-user",
-        "openssl": "-k -K -passin -passout",
-        "ssh-keygen": "-N -P",
-        "smbclient": "-U",
-        "secret": "-b --body --value --secret-string",
-        "ssh scp sftp rsync": "",  # They follow `sshpass`, and their `-p` is no password.
-    }.items()
-    for program in programs.split()
-}
-# With these, the word after a lone `-p` is a database or a file.
-_JOINED_PASSWORD = frozenset(
-    ("mysql", "mysqldump", "mysqladmin", "mysqlimport", "mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar")
-)
 _SETTERS = frozenset(("set", "setenv", "config"))
 _READERS = frozenset(("chpasswd", "passwd", "login", "secret", "kinit", "cryptsetup"))
 _RUN_THEIR_INPUT = frozenset(("sh", "bash", "eval", "xargs"))
 _USER_OPTIONS = ("-u", "--user")
 _TELLING_WORDS = _READERS.union(
-    _PASSWORD_OPTIONS, _JOINED_PASSWORD, _USER_OPTIONS, ("sudo", "base64", "netrc", "sqlplus")
+    PASSWORD_OPTIONS, JOINED_PASSWORD, _USER_OPTIONS, ("sudo", "base64", "netrc", "sqlplus")
 )
 _TAKES_AN_ASSIGNMENT = ("-e", "--env", "--build-arg", "--set", "export", "env")
 _TAKES_NO_SECRET = ("-stdin", "-file", "-path", "-fd", "with-token")
@@ -60,7 +39,7 @@ def secret_arguments(words: Sequence[str]) -> Iterator[tuple[int, int]]:
             yield index, start
         elif sets and _is_setting(before) and not _is_option(word):
             yield index, 0
-        elif (name := word.rpartition("/")[2]) in _PASSWORD_OPTIONS or name in _JOINED_PASSWORD:
+        elif (name := word.rpartition("/")[2]) in PASSWORD_OPTIONS or name in JOINED_PASSWORD:
             program = name
         sets = sets or word in _SETTERS
     if _ends_in_a_password(words):
@@ -101,7 +80,7 @@ def _commands(script: str) -> Iterator[tuple[list[re.Match[str]], str]]:
 
 
 def _secret_start(program: str, before: str, word: str) -> int | None:
-    options = _PASSWORD_OPTIONS.get(program, ())
+    options = PASSWORD_OPTIONS.get(program, ())
     if program == "curl" and re.fullmatch(r"-[fsSLkvi]+u", before):
         before = "-u"
     if before in options or before in _USER_OPTIONS:
@@ -121,7 +100,7 @@ def _secret_start(program: str, before: str, word: str) -> int | None:
     is_assignment = name.startswith("--") or (before in _TAKES_AN_ASSIGNMENT and " " not in value)
     if equals and is_assignment and is_secret_name(name):
         return len(name) + 1
-    is_joined = word[:2] in options or (word[:2] == "-p" and program in _JOINED_PASSWORD)
+    is_joined = word[:2] in options or (word[:2] == "-p" and program in JOINED_PASSWORD)
     return 2 if is_joined and word[2:] else None
 
 

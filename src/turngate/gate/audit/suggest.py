@@ -1,9 +1,9 @@
 """The smallest profile that would have avoided the questions that were answered yes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from turngate.gate.audit.files import Entry
 from turngate.gate.audit.redact import REDACTED
 from turngate.gate.requirement import ALL_BUT_THE_DENIED
 from turngate.policy.paths import lineage
@@ -15,7 +15,7 @@ from turngate.text import printable
 _NOT_ASKED = ("session", "saved")
 
 
-def suggest_config(entries: Iterable[Entry]) -> str:
+def suggest_config(entries: Iterable[Mapping[str, Any]]) -> str:
     """A whole config.toml. What no profile can hold is named in comments."""
     grants: dict[str, Permissions] = defaultdict(Permissions)
     questions: Counter[str] = Counter()

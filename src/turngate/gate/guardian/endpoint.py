@@ -9,6 +9,7 @@ import urllib.request
 
 from turngate.config.settings import GuardianSettings
 from turngate.gate.guardian.prompt import ANSWER_SCHEMA, ReviewFault, UnreadableAnswer
+from turngate.gate.time_limit import TimeLimit
 from turngate.policy.hosts import LOOPBACK
 
 MAX_RESPONSE_BYTES = 1 << 20
@@ -22,11 +23,15 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def complete(settings: GuardianSettings, messages: list[dict[str, str]], timeout: float) -> str:
+def complete(settings: GuardianSettings, messages: list[dict[str, str]], limit: TimeLimit) -> str:
+    def post(body: dict[str, object]) -> tuple[int, bytes]:
+        # The socket outlasts the limit, so that a timeout is always reported as one.
+        return limit.on_thread(lambda: _post(settings, body, max(limit.seconds_left(), 0) + 1))
+
     body: dict[str, object] = {"messages": messages, **({"model": settings.model} if settings.model else {})}
-    status, data = _post(settings, {**body, "response_format": _FORMAT}, timeout)
+    status, data = post({**body, "response_format": _FORMAT})
     if status in (400, 422):  # not every server can hold a model to a schema
-        status, data = _post(settings, body, timeout)
+        status, data = post(body)
     if status != 200:
         # The body is left out: a server may quote the key in it, and the rationale reaches the model and the log.
         raise ReviewFault(f"the endpoint answered HTTP {status} {http.client.responses.get(status, '')}".strip())

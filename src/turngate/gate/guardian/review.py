@@ -2,14 +2,14 @@
 
 import json
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from turngate.config.settings import GuardianSettings
 from turngate.errors import ConfigError
 from turngate.gate.guardian.prompt import ReviewFault, UnreadableAnswer, Verdict, evidence, messages, read_verdict
-from turngate.gate.time_limit import Overdue, within
+from turngate.gate.time_limit import GivenUp, TimeLimit
 from turngate.text import printable
 
 TRIES = 3
@@ -28,6 +28,7 @@ class Guardian:
         settings: GuardianSettings,
         stand_in: Callable[[dict[str, Any]], object] | None,
         resolve: Callable[[object], object],
+        cancelled: Callable[[], bool] = bool,
     ) -> None:
         if stand_in is None and not settings.base_url:
             raise ConfigError("auto_review needs a reviewer: set base_url under [guardian], or pass guardian=callable")
@@ -36,43 +37,35 @@ class Guardian:
         self._settings = settings
         self._stand_in = stand_in
         self._resolve = resolve
+        self._cancelled = cancelled
 
     def review(self, action: Mapping[str, Any], transcript: Sequence[Mapping[str, Any]] | None) -> Review:
         review_id = f"review-{os.urandom(8).hex()}"
         try:
-            verdict = self._in_time(review_id, evidence(action, transcript))
+            verdict = self._ask(review_id, evidence(action, transcript))
         except ReviewFault as fault:
             verdict = Verdict(False, None, f"the review failed: {fault}")
         return Review(review_id, verdict.allow, verdict.risk_level, printable(" ".join(verdict.rationale.split())))
 
-    def _in_time(self, review_id: str, evidence: str) -> Verdict:
-        deadline = time.monotonic() + self._settings.timeout
+    def _ask(self, review_id: str, evidence: str) -> Verdict:
+        limit = TimeLimit(self._settings.timeout, self._cancelled)
         try:
-            return within(self._settings.timeout, lambda: self._ask(review_id, evidence, deadline))
-        except Overdue as overdue:
-            raise ReviewFault(f"it {overdue}") from None
-
-    def _ask(self, review_id: str, evidence: str, deadline: float) -> Verdict:
-        try:
-            if self._stand_in is None:
-                return self._ask_model(evidence, deadline)
-            return read_verdict(self._resolve(self._stand_in({"review_id": review_id, **json.loads(evidence)})))
-        except ReviewFault:
+            if (stand_in := self._stand_in) is None:
+                return self._ask_model(evidence, limit)
+            request = {"review_id": review_id, **json.loads(evidence)}
+            return read_verdict(limit.call(lambda: stand_in(request), self._resolve))
+        except GivenUp as why:
+            raise ReviewFault(f"it {why}") from None
+        except (ReviewFault, KeyboardInterrupt):
             raise
         except BaseException as error:
             raise ReviewFault(f"the reviewer raised {type(error).__name__}: {error}") from None
 
-    def _ask_model(self, evidence: str, deadline: float) -> Verdict:
+    def _ask_model(self, evidence: str, limit: TimeLimit) -> Verdict:
         from turngate.gate.guardian.endpoint import complete
 
         prompt = messages(evidence, self._settings.policy)
-        fault = ReviewFault(f"it {Overdue(self._settings.timeout)}")
-        for _ in range(TRIES):
-            if (seconds_left := deadline - time.monotonic()) <= 0:
-                break
-            try:
-                # The socket outlasts the deadline, so that a timeout is always reported as one.
-                return read_verdict(complete(self._settings, prompt, seconds_left + 1))
-            except UnreadableAnswer as unreadable:
-                fault = unreadable
-        raise fault
+        for _ in range(TRIES - 1):
+            with suppress(UnreadableAnswer):
+                return read_verdict(complete(self._settings, prompt, limit))
+        return read_verdict(complete(self._settings, prompt, limit))

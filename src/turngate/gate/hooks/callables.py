@@ -1,13 +1,13 @@
 """Runs one of the host program's own hooks, within a time limit."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 from turngate.config.settings import HOOK_TIMEOUT
 from turngate.errors import ConfigError
 from turngate.gate.hooks.answers import Answer, HookFault, read_answer
-from turngate.gate.time_limit import Overdue, within
+from turngate.gate.time_limit import GivenUp, TimeLimit
 
 
 class HookCallable:
@@ -18,32 +18,18 @@ class HookCallable:
             raise ConfigError(f"a {event} hook must be a callable, not {function!r}")
         self.name: str = getattr(function, "__name__", type(function).__name__)
         timeout = getattr(function, "timeout", None)
-        self._seconds: float = timeout if isinstance(timeout, int | float) else HOOK_TIMEOUT
-        if not 0 < self._seconds <= 1_000_000:
+        self.seconds: float = timeout if isinstance(timeout, int | float) else HOOK_TIMEOUT
+        if not 0 < self.seconds <= 1_000_000:
             raise ConfigError(f"the timeout of the hook {self.name} must be above 0 and up to 1000000 seconds")
         self._event = event
         self._function = function
         self._resolve = resolve
 
-    def run(self, payload: str, _cwd: str) -> Answer:
+    def run(self, payload: str, _cwd: str, limit: TimeLimit) -> Answer:
         try:
-            value = within(self._seconds, lambda: self._function(json.loads(payload)))
-            if isinstance(value, Awaitable):
-                value = self._resolve(_awaited_within(self._seconds, value))
-        except Overdue as overdue:
-            raise HookFault(str(overdue)) from None
+            value = limit.call(lambda: self._function(json.loads(payload)), self._resolve)
+        except GivenUp:
+            raise
         except (Exception, SystemExit) as error:
             raise HookFault(f"raised {type(error).__name__}", str(error)) from None
         return read_answer(self._event, value)
-
-
-async def _awaited_within(seconds: float, value: Awaitable[object]) -> object:
-    import asyncio
-
-    try:
-        async with asyncio.timeout(seconds) as limit:
-            return await value
-    except TimeoutError:
-        if limit.expired():
-            raise Overdue(seconds) from None
-        raise

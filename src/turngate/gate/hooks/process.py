@@ -5,31 +5,21 @@ import selectors
 import shutil
 import signal
 import subprocess
-import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from turngate.config.hook_scripts import PROJECT_VARIABLES
 from turngate.config.settings import HookCommand
 from turngate.errors import ConfigError
 from turngate.gate.hooks.answers import HookFault
+from turngate.gate.time_limit import POLL_SECONDS, TimeLimit
 
 MAX_OUTPUT_BYTES = 16 << 20
-# The pipes usually close when the hook exits. This is how soon its exit is seen when a child of it holds them.
-_POLL_SECONDS = 0.05
 
 
-def run_command(hook: HookCommand, payload: bytes, cwd: str, cancelled: Callable[[], bool]) -> tuple[int, str, str]:
+def run_command(hook: HookCommand, payload: bytes, cwd: str, limit: TimeLimit) -> tuple[int, str, str]:
     """The exit status and both streams. What a hook that finished has left running is its own business."""
     _check_pins(hook)
-    deadline = time.monotonic() + hook.timeout
-
-    def check_wanted() -> None:
-        if time.monotonic() > deadline:
-            raise HookFault(f"timed out after {hook.timeout:g} s")
-        if cancelled():
-            raise HookFault("was ended, as the call was cancelled")
-
+    limit.check()
     try:
         process = subprocess.Popen(
             [shutil.which("bash", path=os.defpath) or "bash", "--norc", "-c", hook.command],
@@ -44,11 +34,11 @@ def run_command(hook: HookCommand, payload: bytes, cwd: str, cancelled: Callable
         raise HookFault("could not start", str(error)) from None
     with process:
         try:
-            stdout, stderr = _exchange(process, payload, check_wanted)
+            stdout, stderr = _exchange(process, payload, limit)
             while process.returncode is None:
-                check_wanted()
+                limit.check()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_POLL_SECONDS)
+                    process.wait(POLL_SECONDS)
         except BaseException:
             _kill_group(process.pid)
             raise
@@ -78,9 +68,7 @@ def _environment(hook: HookCommand, cwd: str) -> dict[str, str]:
     return variables
 
 
-def _exchange(
-    process: "subprocess.Popen[bytes]", payload: bytes, check_wanted: Callable[[], None]
-) -> tuple[bytearray, bytearray]:
+def _exchange(process: "subprocess.Popen[bytes]", payload: bytes, limit: TimeLimit) -> tuple[bytearray, bytearray]:
     assert process.stdin and process.stdout and process.stderr
     received = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
     unsent = memoryview(payload)
@@ -90,9 +78,10 @@ def _exchange(
         for descriptor in received:
             selector.register(descriptor, selectors.EVENT_READ)
         while selector.get_map():
-            check_wanted()
+            limit.check()
+            # The pipes usually close when the hook exits, but a child of it may hold them.
             exited = process.poll() is not None
-            ready = selector.select(0 if exited else _POLL_SECONDS)
+            ready = selector.select(0 if exited else POLL_SECONDS)
             if exited and not ready:
                 break
             for key, _ in ready:

@@ -12,14 +12,19 @@ from turngate.gate.hooks.answers import Answer, HookFault, read_process
 from turngate.gate.hooks.callables import HookCallable
 from turngate.gate.hooks.matchers import Selector, inputs_for, selector, selects
 from turngate.gate.hooks.types import HookCall, HookRun, PermissionVerdict, PostVerdict, PreVerdict
+from turngate.gate.time_limit import GivenUp, TimeLimit
 from turngate.text import printable
+
+# What ran before a cancel should still be redacted and logged.
+SECONDS_AFTER_A_CANCEL = {"PostToolUse": 3.0}
 
 
 class _Hook(NamedTuple):
     event: str
     name: str
     selects: Selector
-    run: Callable[[str, str], Answer]
+    seconds: float
+    run: Callable[[str, str, TimeLimit], Answer]
     """Takes the payload as JSON, and the turn's folder."""
 
 
@@ -33,12 +38,14 @@ class Hooks:
         cancelled: Callable[[], bool] = bool,
     ) -> None:
         self._on_run = on_run
+        self._cancelled = cancelled
         self._hooks = [
             _Hook(
                 _known(hook.event),
                 _shorten(hook.command),
                 selector(hook.matcher),
-                partial(_run_command, hook, cancelled),
+                hook.timeout,
+                partial(_run_command, hook),
             )
             for hook in commands
         ]
@@ -47,7 +54,7 @@ class Hooks:
             listed: Sequence[Any] = functions if isinstance(functions, list | tuple) else [functions]
             for function in listed:
                 own = HookCallable(event, function, resolve)
-                self._hooks.append(_Hook(event, own.name, selector(""), own.run))
+                self._hooks.append(_Hook(event, own.name, selector(""), own.seconds, own.run))
 
     def pre_tool_use(self, call: HookCall) -> PreVerdict:
         """Every hook judges the input that would run: those before the last rewrite are asked again, about its result.
@@ -114,7 +121,7 @@ class Hooks:
         who = f"{hook.event} hook `{hook.name}`"
         status: Literal["completed", "blocked", "failed"]
         try:
-            answer = hook.run(_payload(hook.event, call, fields), call.cwd)
+            answer = self._run_in_time(hook, _payload(hook.event, call, fields), call.cwd)
             if answer.decision in ("block", "ask") and not answer.reason:
                 verb = "asks for approval" if answer.decision == "ask" else "refused, and gave no reason"
                 answer = answer._replace(reason=f"{who} {verb}")
@@ -128,6 +135,13 @@ class Hooks:
             answer = Answer("block", reason, failed=True)
         self._on_run(HookRun(hook.event, hook.name, status, message, time.monotonic() - started))
         return answer
+
+    def _run_in_time(self, hook: _Hook, payload: str, cwd: str) -> Answer:
+        limit = TimeLimit(hook.seconds, self._cancelled, SECONDS_AFTER_A_CANCEL.get(hook.event, 0))
+        try:
+            return hook.run(payload, cwd, limit)
+        except GivenUp as why:
+            raise HookFault(str(why)) from None
 
 
 def _payload(event: str, call: HookCall, fields: Mapping[str, Any]) -> str:
@@ -152,13 +166,12 @@ def _as_json(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else str(value)
 
 
-def _run_command(hook: HookCommand, cancelled: Callable[[], bool], payload: str, cwd: str) -> Answer:
+def _run_command(hook: HookCommand, payload: str, cwd: str, limit: TimeLimit) -> Answer:
     from turngate.gate.hooks.process import run_command
 
     # A lone surrogate becomes its JSON escape. All else stays as written, for hooks that grep their input.
     data = f"{payload}\n".encode(errors="backslashreplace")
-    # What ran before a cancel still has to be redacted and logged.
-    return read_process(hook.event, *run_command(hook, data, cwd, bool if hook.event == "PostToolUse" else cancelled))
+    return read_process(hook.event, *run_command(hook, data, cwd, limit))
 
 
 def _known(event: str) -> str:

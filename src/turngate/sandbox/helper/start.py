@@ -31,8 +31,8 @@ class NotStarted(Exception):
         """With an exit code, the message is the command's error output. With none, the request was bad."""
         self.exit_code, self.message = exit_code, message
 
-    def complain(self, descriptor: int) -> None:
-        os.write(descriptor, os.fsencode(self.message[-4000:]) + b"\n")
+    def complain(self, descriptor: int, line_end: bytes = b"\n") -> None:
+        os.write(descriptor, os.fsencode(self.message[-4000:]) + line_end)
 
 
 def terminal_path(master: int) -> str:

@@ -123,7 +123,8 @@ class Supervisor:
             if failure.exit_code is None:
                 self._channel.send(("bad request", failure.message))
             else:
-                failure.complain(errors)
+                # This goes past the terminal, which would have added the carriage return.
+                failure.complain(errors, b"\r\n" if request["terminal"] and 2 in on_terminal else b"\n")
                 self._channel.send(("not started", failure.exit_code, True))
         finally:
             for descriptor in opened:

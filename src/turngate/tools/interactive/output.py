@@ -4,7 +4,7 @@ from codecs import utf_8_decode
 
 from turngate.gate.job import Job
 from turngate.gate.tool import Outcome
-from turngate.sandbox.execution import Output
+from turngate.sandbox.interface import Output
 
 
 def in_whole_characters(output: Output, job: Job) -> Output:

@@ -21,7 +21,7 @@ from turngate.tools.interactive.inputs import SHORTEST_WAIT, output_bytes, termi
 from turngate.tools.interactive.output import clipped, in_whole_characters, still_running
 
 if TYPE_CHECKING:
-    from turngate.sandbox.execution import Output
+    from turngate.sandbox.interface import Output
     from turngate.sandbox.proxy.questions import HeldConnection
 
 _CANCEL_CHECK_SECONDS = 0.05
