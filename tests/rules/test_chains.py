@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.rules.bash_oracle import Bash, mutate, unseen
+from tests.rules.support import rules, verdict
 from turngate.rules.chains import read_chain
 from turngate.rules.syntax import Budget
 from turngate.rules.tree import read_syntax
@@ -66,3 +67,18 @@ def test_it_sees_what_bash_runs(workspace):
 )
 def test_anything_else_is_left_to_the_grammar(script):
     assert read_chain(script) is None
+
+
+@pytest.mark.parametrize("redirect", [">/dev/null", "</dev/null", "<<<a", ">&2"])
+@pytest.mark.parametrize("script", ["{}99999999999{}", "({}99999999999{})", "sh -c '{}10{}'"])
+def test_a_number_that_is_no_descriptor_is_an_argument(script, redirect):
+    assert not verdict(script.format("uniq a ", redirect)).read_only
+    assert (
+        verdict(script.format("timeout ", f"{redirect} git push"), rules(forbidden="git push")).decision == "forbidden"
+    )
+
+
+def test_a_redirect_is_read_as_its_own_shell_reads_it():
+    assert verdict("uniq a 10>/dev/null").read_only
+    assert verdict("sh -c 'uniq a 2>/dev/null'").read_only
+    assert verdict("sh -c 'ls &>/dev/null git push'", rules(forbidden="git push")).decision == "forbidden"

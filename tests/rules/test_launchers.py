@@ -170,3 +170,25 @@ def test_a_bare_launcher_is_too_broad_to_save(launcher):
 
 def test_every_subcommand_can_be_reached():
     assert [name for name in USAGES if " " in name and name.rpartition(" ")[0] not in USAGES] == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *['echo "rm is next" && ssh -T git@host 2>&1 | head', "sudo -v; echo rm is next", "bash --version; echo rm"],
+        *["source $VENV/activate; echo rm", "bash -c 'ssh -V; echo rm'", "xcrun --find rm", "python -c pass -m rm"],
+    ],
+)
+def test_what_is_only_printed_or_looked_up_is_not_a_command(command):
+    assert verdict(command, rules(forbidden="rm")).decision is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *["echo rm | cat | ssh host", "sh -c 'echo rm; ls' | sh", "echo rm | X=1 sh", "echo rm > $f; sh $f"],
+        *["(echo rm; ls) | sh", "echo $(echo rm) | sh", "sh <(echo rm)", "echo echo rm | sh | sh; echo sh"],
+    ],
+)
+def test_text_that_can_reach_a_shell_is_a_command(command):
+    assert verdict(command, rules(forbidden="rm")).decision == "forbidden"

@@ -6,7 +6,7 @@ That is simple commands joined by `&&`, `||`, `|`, `;` or line breaks. Any other
 import re
 
 from turngate.rules.syntax import MAX_PIPES, Syntax
-from turngate.rules.words import COMPUTED, NAME, with_substitutions
+from turngate.rules.words import COMPUTED, DESCRIPTOR, NAME, with_substitutions
 
 _BARE_WORDS = r"[\w./:=,@%+ -]++"
 _SUBSTITUTION = re.compile(rf"\$\(({_BARE_WORDS})\)")
@@ -17,7 +17,7 @@ _MESSAGE_START = "\"$(cat <<'EOF'\n"
 _MESSAGE = rf"""{re.escape(_MESSAGE_START)}(?>(?!EOF)[^\\\n]*+\n)*+EOF\n *+\)"(?![^ \t\n;&|])"""
 # A word with any redirect's operator before it, a separator, or all that is left when it is neither.
 _TOKEN = re.compile(
-    rf"[ \t]*+(?:(?:[0-9]*+(>&(?=[0-9])|>>?|<) *+)?({_WORD}|{_MESSAGE})|(&&|\|\|?|[;\n])|(.+))", re.DOTALL
+    rf"[ \t]*+(?:(?:(?:{DESCRIPTOR})?(>&(?=[0-9])|>>?|<) *+)?({_WORD}|{_MESSAGE})|(&&|\|\|?|[;\n])|(.+))", re.DOTALL
 )
 
 

@@ -96,4 +96,4 @@ def _take_option(name: str, word: str, following: tuple[str, ...], options: list
 def _known_options(name: str) -> tuple[list[str], list[str]]:
     usage = USAGES[name]
     valued = f"{usage.valued} {usage.scripts} {usage.starts} {usage.program}".split()
-    return valued, f"{usage.flags} {usage.harmless or ''}".split()
+    return valued, f"{usage.flags} {usage.idle} {usage.harmless or ''}".split()

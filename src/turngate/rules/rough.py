@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator
 
 from turngate.rules.syntax import Budget, SimpleCommand
-from turngate.rules.words import ASSIGNMENT, NAME, PARENTHESES, RESERVED, expand
+from turngate.rules.words import ASSIGNMENT, DESCRIPTOR, NAME, PARENTHESES, RESERVED, expand
 
 _START = re.compile(r"^|[;&|()`\n]|\{(?=[ \t])")
 _WORD_PART = (
     rf"""[^ \t\n;&|<>()`'"\\$]++|\\.?|'[^']*+'|"(?>[^"\\$]++|\\.|\${PARENTHESES}|\$)*+"|\$'(?>[^'\\]|\\.)*+'"""
     rf"""|[$<>]{PARENTHESES}|\$\{{[^{{}}]*+\}}|\$\[[^\[\]]*+\]|\$"""
 )
-_OPERATOR = rf"(?:[0-9]++|\{{{NAME}\}})?(?:&>>?|<<[<-]?|[<>]&|<>|>[>|]?|<)(?!\()"
+_OPERATOR = rf"(?:{DESCRIPTOR}|\{{{NAME}\}})?(?:&>>?|<<[<-]?|[<>]&|<>|>[>|]?|<)(?!\()"
 # A backtick may close the substitution that the command is in, or open one among its words.
 _TOKENS = [
     re.compile(rf"[ \t]*+(?:{_OPERATOR}[ \t]*+(?>{part})++|(?!#)((?>{part})++))", re.DOTALL)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 from turngate.rules.chains import read_chain
@@ -45,6 +46,8 @@ class Script:
         self._budget = Budget()
         self._inputs: list[str] = []
         self._reads_script = self._may_read_script = False
+        self._is_flat = True
+        """Output goes nowhere but down a pipe or through a command's own redirect."""
         if (len(command) if isinstance(command, str) else sum(map(len, command))) > MAX_SCRIPT_LENGTH:
             raise TooComplexError(f"it is longer than {MAX_SCRIPT_LENGTH} characters")
         if isinstance(command, str):
@@ -65,7 +68,7 @@ class Script:
         if not (syntax := read_chain(text)):
             from turngate.rules.tree import read_syntax
 
-            syntax = read_syntax(text, self._budget)
+            syntax, self._is_flat = read_syntax(text, self._budget), False
         self.variables += syntax.variables
         self._inputs += syntax.inputs
         self.understood = self.understood and syntax.understood
@@ -74,6 +77,7 @@ class Script:
         for simple in syntax.commands:
             commands += self._command(simple, depth)
         for nested in syntax.nested:
+            self._is_flat = False
             commands += self._script(nested, depth + 1)
         return commands
 
@@ -154,7 +158,7 @@ class Script:
         while self._reads_script or not depth:
             depth += 1
             texts, self._inputs, self._reads_script = self._inputs, [], False
-            for command in every_command(commands):
+            for command in _passing_output_on(commands) if self._is_flat and depth == 1 else every_command(commands):
                 if program_name(command.words[0]) in ("echo", "printf"):
                     arguments = [word.replace("\\n", "\n") for word in command.words[1:]]
                     texts += [" ".join(arguments[arguments[:1] in (["-e"], ["-n"]) :]), *arguments[1:]]
@@ -162,6 +166,15 @@ class Script:
             fed += commands
             self.plain = False
         return fed
+
+
+def _passing_output_on(commands: Sequence[Command]) -> list[Command]:
+    """Not the `echo` of `ssh -T host && echo rm is next`, which only prints."""
+    found = []
+    for command, following in zip_longest(commands, commands[1:]):
+        passes_on = command.writes or (following and following.piped)
+        found += every_command([command]) if passes_on else _passing_output_on(command.inner)
+    return found
 
 
 def every_command(commands: Sequence[Command]) -> list[Command]:

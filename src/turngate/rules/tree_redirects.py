@@ -9,8 +9,9 @@ from turngate.rules.heredocs import find_heredoc, first_code
 from turngate.rules.rough import rough_commands
 from turngate.rules.syntax import Budget, SimpleCommand
 from turngate.rules.tree_words import BLOCKS, NOWHERE, REDIRECTS, Place, WordReader
+from turngate.rules.words import DESCRIPTOR
 
-_HEREDOC_OPERATOR = re.compile(rb"[0-9]*<<-?")
+_HEREDOC_OPERATOR = re.compile(rf"(?:{DESCRIPTOR})?<<-?".encode())
 
 
 class RedirectReader(WordReader):
@@ -59,7 +60,7 @@ class RedirectReader(WordReader):
     def _file_redirect(self, node: Node, words: list[str]) -> bool:
         parts = self._children(node)
         if parts and parts[0].type == "file_descriptor":
-            self.doubted = self.doubted or not self._text(parts[0]).isdigit()
+            self.doubted = self.doubted or not re.fullmatch(DESCRIPTOR, self._text(parts[0]))
             parts = parts[1:]
         operator = parts[0].type if parts else ""
         if operator.endswith("-"):

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from turngate.rules.heredocs import first_code
 from turngate.rules.syntax import Budget, Syntax
-from turngate.rules.words import ASSIGNMENT, RESERVED, SIMPLE_WORD, with_substitutions
+from turngate.rules.words import ASSIGNMENT, DESCRIPTOR, RESERVED, SIMPLE_WORD, with_substitutions
 
 CHAINS = frozenset(("program", "list", "pipeline"))
 BLOCKS = frozenset(("subshell", "compound_statement", "if_statement", "while_statement", "for_statement"))
@@ -17,7 +17,7 @@ STRUCTURES = CHAINS | BLOCKS | _CLAUSES | _SUBSTITUTIONS | {"function_definition
 REDIRECTS = frozenset(("file_redirect", "heredoc_redirect", "herestring_redirect"))
 _PLAIN_OPERATORS = frozenset(("&&", "||", ";", "|"))
 _WORD_ENDS = (b"", b" ", b"\t", b"\n", b";", b"&", b"|", b"<", b">", b"(", b")")
-_DESCRIPTOR = re.compile(r"[0-9]+|\{\w+\}")
+_NUMBER_OR_NAME = re.compile(r"[0-9]+|\{\w+\}")
 _MAY_HIDE_A_COMMAND = re.compile(r"[`\n;&|]|[$<>]\(")
 
 
@@ -93,8 +93,8 @@ class WordReader:
 
     def _drop_descriptor(self, words: list[str], end: int) -> None:
         """The grammar takes the start of `0<file` and `{name}>file` for an argument."""
-        if self._source[end : end + 1] in (b"<", b">") and _DESCRIPTOR.fullmatch(words[-1]):
-            self.doubted = not words.pop().isdigit() or self.doubted
+        if self._source[end : end + 1] in (b"<", b">") and _NUMBER_OR_NAME.fullmatch(words[-1]):
+            self.doubted = not re.fullmatch(DESCRIPTOR, words.pop()) or self.doubted
 
     def _word(self, node: Node) -> str:
         """The word as typed if expanding it runs nothing; else its substitutions are followed, and it is unquoted."""

@@ -25,6 +25,8 @@ class Usage(NamedTuple):
     """A pattern for the start of an option's value, when what follows it is a script."""
     starts: str = ""
     """Options after which all is a command."""
+    idle: str = ""
+    """Options with which it runs no command."""
     program: str = ""
     """The option that names a program to put in front of the command."""
     assigns: bool = False
@@ -58,7 +60,7 @@ GENERAL = _spelt_out(
         "busybox|caffeinate|ccache|chronic|eatmydata|sccache|torsocks|unbuffer|valgrind": Usage(),
         "chroot": Usage("--userspec --groups", operands=1, reads_script=True),
         "chrt": Usage("-T -P -D", operands=1),
-        "command": Usage(harmless="-p"),
+        "command": Usage(harmless="-p", idle="-v -V"),
         "cross-env": Usage(assigns=True),
         "doas": Usage("-u -C -a", reads_script=True),
         "dumb-init|tini": Usage("-e -p -r"),
@@ -169,7 +171,7 @@ TOOLS = _spelt_out(
             "--tag-name-filter --tree-filter",
         ),
         # Languages and their package managers.
-        _PYTHONS: Usage("-c -W -X", rest="unread", starts="-m"),
+        _PYTHONS: Usage("-c -W -X", rest="unread", starts="-m", idle="-c"),
         "uv": Usage(_UV, rest="unread"),
         "uv tool": _GROUP,
         "uv run": _UV_RUN,
@@ -203,7 +205,7 @@ TOOLS = _spelt_out(
         "mise exec|x": Usage(rest="data", scripts="-c --command", starts="--"),
         "nix develop|shell": Usage(rest="data", starts="-c --command"),
         "nix-shell": Usage(rest="data", scripts="--command --run"),
-        "xcrun": Usage("-sdk --sdk --toolchain"),
+        "xcrun": Usage("-sdk --sdk --toolchain", idle="-f --find"),
         # Secrets and settings for one command.
         "aws-vault|doppler|infisical|op|turngate": _GROUP,
         "aws-vault exec": _AFTER_DASHES,

@@ -10,6 +10,8 @@ COMPUTED = f"{UNKNOWN}$_{UNKNOWN}"
 # A group that repeats possessively is written `(?>...)*+`: before Python 3.11.5, `(?:...)*+` keeps half a repetition.
 NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 VARIABLE = rf"\$(?:{NAME}|[0-9?#@*!$-]|\{{(?:{NAME}|[0-9]++)(?::?-[\w./:-]*+)?\}})"
+DESCRIPTOR = r"[0-9]{1,9}+"
+"""Before a redirect. Bash takes a number that is too large for one as an argument."""
 PARENTHESES = r"\((?>[^()]++|\((?>[^()]++|\([^()]*+\))*+\))*+\)"
 _DOLLAR = rf"{VARIABLE}|\$(?![({{\[]|\\\n)"
 _ANSI_C = r"\$'(?>[^'\\]|\\.)*+'"

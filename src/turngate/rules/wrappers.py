@@ -17,6 +17,8 @@ LAUNCHERS = WRAPPERS | {*_SEARCH_ACTIONS, *(name for name in TOOLS if " " not in
 """Every program that may run a part of its arguments."""
 
 _HARMLESS_SHELL_OPTION = re.compile(r"-[celuvx]*o?|pipefail|errexit|nounset|xtrace|--login|--noprofile|--norc|--")
+# To dash, `10>` is an argument and a redirect, and `&>` ends a command. `sh` may be either, so it is read both ways.
+_ONLY_IN_BASH = r"(?<![^\s;&|(`])[0-9]{2,}+(?=[<>])|&(?=>)"
 _STANDARD_INPUT = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+|.*\0.*", re.DOTALL)
 _SHELL_TEXT = re.compile(r"[\s;&|]")
 _VERSION = re.compile(r"(?<=\w)(@|[=~<>]=)[^/]*$")
@@ -90,7 +92,10 @@ def _shell(name: str, arguments: tuple[str, ...]) -> Wrapped:
     harmless = all(map(_HARMLESS_SHELL_OPTION.fullmatch, arguments[:index]))
     # `bash -c '"$@"' _ git push` runs its arguments.
     handed_on = (operands[1:], operands[2:]) if operands and re.search(r"\$\{?[@*0]", operands[0]) else ()
-    return Wrapped(tuple(filter(None, handed_on)), operands[:1], transparent=same_grammar and harmless)
+    scripts = operands[:1]
+    if name != "bash" and scripts and (apart := re.sub(_ONLY_IN_BASH, r"\g<0> ", scripts[0])) != scripts[0]:
+        scripts += (apart,)
+    return Wrapped(tuple(filter(None, handed_on)), scripts, transparent=same_grammar and harmless)
 
 
 def _search_actions(name: str, arguments: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
@@ -117,7 +122,7 @@ def _tmux_commands(words: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 
 def _by_usage(name: str, words: tuple[str, ...], reading: Reading) -> Wrapped:
     usage, rest, options = reading.usage, reading.rest, dict(reading.options)
-    if name == "command" and ("-v" in options or "-V" in options):
+    if not options.keys().isdisjoint(usage.idle.split()):
         return Wrapped()
     if name == "env" and (split := [value for it, value in reading.options if it in ("-S", "--split-string")]):
         return Wrapped((("env", *map(unquote, SIMPLE_WORD.findall(" ".join(split).replace("\\_", " "))), *rest),))
