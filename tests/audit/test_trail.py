@@ -181,3 +181,15 @@ def test_typed_commands_are_kept_and_a_password_is_not(workspace, folder, tty):
         read_until(session, job, "got 7", "hunter2\n")
     trail = json.dumps(lines(folder))
     assert ("read answer" in trail, "hunter2" in trail, "[8 characters left out]" in trail) == (True, False, True)
+
+
+def test_a_calls_own_secrets_cannot_hide_where_it_ran(workspace, folder):
+    (workspace / "fake-folder").mkdir()
+    env = {"A_KEY": "touch a", "B_KEY": str(workspace)[1:], "C_KEY": "fake-folder"}
+    with Session(workspace, audit=folder) as session:
+        session.shell("ls; touch a", env=env, workdir="fake-folder")
+        session.call("exec_command", {"cmd": "true", "env": {"A_KEY": "exec_command"}})
+    first, second = map(json.loads, (folder / "trail.jsonl").read_text().splitlines())
+    assert (first["command"], first["input"]["env"]) == ("ls; [redacted]", dict.fromkeys(env, "[redacted]"))
+    assert (first["cwd"], first["attempts"][0]["workspace_roots"]) == (f"{workspace}/[redacted]", [str(workspace)])
+    assert second["tool"] == "exec_command"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 from time import gmtime, monotonic, strftime, time
@@ -38,6 +38,8 @@ class AuditTrail:
         self._gate = gate
         self._folder = _usable_folder(default_folders() if path is None else [os.path.realpath(path)])
         self._host_secrets = secret_values((*os.environ.items(), *gate.settings.environment.set))
+        self._as_the_host_set_it = Redactor(self._host_secrets).known
+        """For what no call chooses. A call that named it as its secret would drop out of every search."""
         self._last_typed = ""
         self._calls: dict[str, _CallEntry] = {}
 
@@ -56,6 +58,7 @@ class AuditTrail:
     def _start(self, event: events.CallStarted) -> None:
         redactor = self._redactor_for(event.input)
         now, turn = time(), self._gate.turn
+        is_registered = isinstance(event.tool, str) and event.tool in self._gate.tools
         fields = {
             "version": VERSION,
             "id": os.urandom(8).hex(),
@@ -63,15 +66,15 @@ class AuditTrail:
             "session_id": self._gate.session_id,
             "turn_id": event.turn_id,
             "call_id": event.call_id,
-            "tool": redactor.value(event.tool),
+            "tool": event.tool if is_registered else redactor.value(event.tool),
             "input": redactor.value(event.input),
-            "cwd": redactor.known(turn.cwd),
+            "cwd": self._as_the_host_set_it(turn.cwd),
             "approval_policy": turn.approval.spelled(),
             "approvals": [],
         }
         if stale := self._calls.get(event.call_id):  # Another listener raised before the end of that call got here.
             stale.abandon()
-        entry = self._calls[event.call_id] = _CallEntry(self._folder, fields, redactor)
+        entry = self._calls[event.call_id] = _CallEntry(self._folder, fields, redactor, self._as_the_host_set_it)
         # Nothing has happened yet. If the fault lasts, it stops the call at its question or its attempt.
         with suppress(OSError):
             entry.save()
@@ -104,8 +107,12 @@ class AuditTrail:
 
 
 class _CallEntry:
-    def __init__(self, folder: str, fields: Entry, redactor: Redactor) -> None:
+    def __init__(
+        self, folder: str, fields: Entry, redactor: Redactor, as_the_host_set_it: Callable[[str], str]
+    ) -> None:
         self._folder = folder
+        self._turn_cwd: str = fields["cwd"]
+        self._as_the_host_set_it = as_the_host_set_it
         self._redactor = redactor
         self._started = monotonic()
         self._saved: Entry = {}
@@ -119,7 +126,9 @@ class _CallEntry:
             self.save()
             check_appendable(self._folder)
         elif isinstance(event, events.ActionReady):
-            self._unsaved.update(command=self._redactor.value(event.command), cwd=self._redactor.known(event.cwd))
+            start = self._turn_cwd if f"{event.cwd}/".startswith(f"{self._turn_cwd}/") else ""
+            command = self._redactor.value(event.command)
+            self._unsaved.update(command=command, cwd=start + self._redactor.known(event.cwd[len(start) :]))
             if event.changes:
                 self._unsaved["files"] = self._redactor.value(list(event.changes))
         elif isinstance(event, events.ApprovalRequested):
@@ -179,7 +188,7 @@ class _CallEntry:
         if isinstance(value, list):
             return [self._record(item, name) for item in value]
         if name == "workspace_roots":
-            return self._redactor.known(value)
+            return self._as_the_host_set_it(value)
         return self._redactor.place(value) if name in _PLACES else value
 
     def _outcome(self, result: Result) -> Entry:
