@@ -1,14 +1,16 @@
 """A cancel waits for no hook and no guardian, and their late yes does nothing."""
 
 import asyncio
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support import eventually
-from turngate import ApprovalResolved, Session
+from turngate import Action, ApprovalResolved, AttemptStarted, Session, Tool
 from turngate.gate.hooks import runner
+from turngate.tools.files.content import Cargo
 
 YES = {
     "PreToolUse": None,
@@ -91,7 +93,8 @@ def test_output_is_withheld_from_a_redactor_that_outlasts_a_cancel(workspace, mo
     assert "hunter2" not in events[-1].result.model_output
 
 
-def test_a_cancel_starts_no_further_hook_but_those_that_come_after_the_command(workspace):
+def test_a_cancel_starts_no_further_hook_but_those_that_come_after_the_command(workspace, monkeypatch):
+    monkeypatch.setitem(runner.SECONDS_AFTER_A_CANCEL, "PostToolUse", 600)
     ran = []
 
     async def note(payload):
@@ -102,3 +105,46 @@ def test_a_cancel_starts_no_further_hook_but_those_that_come_after_the_command(w
     with Session(workspace, hooks={"PostToolUse": [lambda _: session.cancel(), note]}) as session:
         session.shell("true")
     assert ran == ["PostToolUse"]
+
+
+@pytest.mark.parametrize("moment", ["as the attempt starts", "on the way to the worker"])
+@pytest.mark.parametrize(
+    ("tool", "input"),
+    [
+        ("apply_patch", {"patch": f"*** Begin Patch\n*** Add File: a\n+{'x' * 600_000}\n*** End Patch"}),
+        ("write_file", {"path": "a", "content": "x"}),
+    ],
+    ids=["patch", "write"],
+)
+def test_a_write_that_has_not_begun_is_cancelled(workspace, monkeypatch, tool, input, moment):
+    with Session(workspace) as session, monkeypatch.context() as patched:
+        loads = Cargo.loads
+        if moment == "as the attempt starts":
+            stop = session.subscribe(lambda event: isinstance(event, AttemptStarted) and session.cancel())
+        else:
+            patched.setattr(Cargo, "loads", lambda cargo: session.cancel() or loads(cargo))
+            stop = patched.undo
+        assert (session.call(tool, input).status, os.listdir(workspace)) == ("cancelled", [])
+        stop()
+        assert session.call("write_file", {"path": "b", "content": "whole"}).status == "completed"
+    assert (workspace / "b").read_text() == "whole"
+
+
+def test_a_cancelled_tool_starts_no_further_command(workspace):
+    went_on = []
+
+    class TwoSteps(Tool, Action):
+        name = "two_steps"
+
+        def prepare(self, input, call):
+            return self
+
+        def run(self, attempt):
+            session.cancel()
+            went_on.append(attempt.execute("touch a"))
+            return went_on[0]
+
+    with Session(workspace, approval="never") as session:
+        session.register_tool(TwoSteps())
+        result = session.call("two_steps", {})
+    assert (result.status, len(result.attempts), went_on, os.listdir(workspace)) == ("cancelled", 1, [], [])

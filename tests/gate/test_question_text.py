@@ -90,3 +90,8 @@ def test_a_tools_own_input_and_question(workspace):
 def test_a_question_says_that_an_interactive_command_can_be_typed_into(workspace):
     assert "can type into it" in describe_request(asked(workspace, "exec_command", {"cmd": "bash"}))
     assert "can type into it" not in describe_request(asked(workspace, "shell", {"command": "bash"}))
+
+
+def test_a_yes_to_a_patch_allows_its_changes(workspace):
+    question = asked(workspace, "apply_patch", {"patch": "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"})
+    assert describe_request(question).endswith("Yes allows: these changes")

@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 
 import pytest
 
@@ -107,6 +108,35 @@ def test_interrupt_ends_processes_and_questions(client, workspace, sleeper):
     assert client.error("turn/interrupt", threadId=thread)["code"] == -32600
     client.call("turn/start", threadId=thread)
     assert client.shell(thread, "true")["status"] == "completed"
+
+
+@pytest.mark.parametrize("event", ["PreToolUse", "PermissionRequest"])
+def test_interrupt_ends_a_hook_and_nothing_runs(start, workspace, outside, sleeper, event):
+    script, marker = sleeper
+    hook = {"type": "command", "command": script, "timeout": 600}
+    (hooks := outside / "hooks.json").write_text(json.dumps({"hooks": {event: [{"hooks": [hook]}]}}))
+    client = start("--hooks", hooks)
+    thread = client.thread(approvalPolicy="untrusted")
+    waiting = client.start_shell(thread, "touch a")
+    eventually(lambda: processes_with(marker))
+    client.call("turn/interrupt", threadId=thread)
+    record = client.result(waiting)
+    assert (record["status"], record["attempts"], client.sent(COMMAND_QUESTION)) == ("cancelled", [], [])
+    assert client.first("turn/completed")["params"]["turn"]["status"] == "interrupted"
+    assert (processes_with(marker), os.listdir(workspace)) == ([], [])
+
+
+def test_interrupt_does_not_wait_for_the_guardian(start, workspace):
+    with socket.create_server(("127.0.0.1", 0)) as endpoint:
+        endpoint.settimeout(60)
+        url = f"http://127.0.0.1:{endpoint.getsockname()[1]}"
+        client = start("-c", f'guardian={{base_url="{url}", strict=true, timeout=600}}')
+        thread = client.thread(approvalsReviewer="auto_review")
+        waiting = client.start_shell(thread, "touch a")
+        with endpoint.accept()[0]:
+            client.call("turn/interrupt", threadId=thread)
+            record = client.result(waiting)
+    assert (record["status"], record["attempts"], os.listdir(workspace)) == ("cancelled", [], [])
 
 
 def test_an_interrupt_right_behind_its_call_is_not_lost(client):

@@ -44,7 +44,9 @@ def main() -> int:
         if sys.stdout and not sys.stdout.closed:
             sys.stdout.flush()
     except TurngateError as error:
-        complain(str(error))
+        from turngate.cli.policy_options import with_flag_names
+
+        complain(with_flag_names(error))
         return COULD_NOT_DO_ITS_JOB
     except KeyboardInterrupt:
         return 130

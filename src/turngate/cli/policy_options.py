@@ -9,6 +9,14 @@ from turngate import ConfigError
 if TYPE_CHECKING:
     import argparse
 
+_FLAGS = {
+    "add_dirs": "--add-dir",
+    "allow_hosts": "--allow-host",
+    "publish_ports": "--publish",
+    "config_overrides": "--config",
+    "files": "--rules",
+}
+
 
 def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("policy").add_argument
@@ -45,6 +53,13 @@ def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "rules": arguments.rules,
         "hooks": arguments.hooks,
     }
+
+
+def with_flag_names(error: Exception) -> str:
+    """The message, with a keyword of the API spelt as the command line does."""
+    if not (option := getattr(error, "option", None)):
+        return str(error)
+    return _FLAGS.get(option, f"--{option}") + str(error).removeprefix(option)
 
 
 def _file_and_settings(given: list[str]) -> tuple[str | None, list[str]]:

@@ -5,6 +5,7 @@ import json
 import sys
 
 from turngate import ConfigError, check_rules
+from turngate.cli.policy_options import with_flag_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         report = check_rules(args.rules, args.command, resolve_host_executables=args.resolve_host_executables)
     except ConfigError as error:
         # Status 1 is Codex's, which scripts that check rules files look for.
-        print(f"turngate: {error}", file=sys.stderr)
+        print(f"turngate: {with_flag_names(error)}", file=sys.stderr)
         return 1
     indent, separators = (2, (",", ": ")) if args.pretty else (None, (",", ":"))
     text = json.dumps(report, ensure_ascii=False, indent=indent, separators=separators)

@@ -10,7 +10,7 @@ from turngate.cli.console import Console
 from turngate.cli.main import TIMED_OUT, complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
 from turngate.cli.signals import Forwarder
-from turngate.gate.setting import Setting
+from turngate.gate.setting import Setting, describe_timeout
 from turngate.policy.limits import describe_hit
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class _Relay:
         if execution.limit:
             complain(describe_hit(execution.limit, execution.command.limits))
         if execution.ended_by == "timeout":
-            complain(f"it ran longer than {execution.command.timeout:g} seconds and was ended")
+            complain(describe_timeout(execution.command))
             return TIMED_OUT
         if execution.ended_by and self._forwarder.received:
             return 128 + self._forwarder.received

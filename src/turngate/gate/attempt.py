@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from turngate.errors import InputError
 from turngate.gate.events import OutputReceived
+from turngate.gate.setting import describe_timeout
 from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category
 from turngate.policy.limits import describe_hit
@@ -68,6 +69,7 @@ class SandboxAttempt:
 
     def start(self, command: Command, *, announce_output: bool = True) -> Execution:
         call = self.call
+        call.stop_if_cancelled()
         execution = call.execution = call.gate.sandbox.start(
             self.confinement,
             command,
@@ -109,8 +111,7 @@ class SandboxAttempt:
         stdout, stderr = output.stdout.decode(errors="replace"), output.stderr.decode(errors="replace")
         outcome = Outcome(output.exit_code, stdout, stderr, output.truncated, output.refusals)
         if execution.ended_by == "timeout":
-            reason = f"it ran longer than {execution.command.timeout:g} seconds and was ended"
-            return outcome._replace(exit_code=124, status="timed_out", reason=reason)
+            return outcome._replace(exit_code=124, status="timed_out", reason=describe_timeout(execution.command))
         if execution.ended_by:
             return outcome._replace(status="cancelled", reason="the call was cancelled")
         if limit := execution.limit:

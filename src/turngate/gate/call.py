@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from turngate.errors import TurngateError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.events import Event, Listener
 from turngate.gate.records import Approval, ApprovalRequest, Result
@@ -75,6 +76,11 @@ class Call:
             execution.terminate()
         if on_cancel := self.on_cancel:
             on_cancel()
+
+    def stop_if_cancelled(self) -> None:
+        """For the last moment before an effect. The gate turns the error into a `cancelled` result."""
+        if self.cancelled:
+            raise TurngateError("the call was cancelled")
 
     def standing_grant(self) -> Permissions:
         """What every call of this turn may do beyond its profile."""

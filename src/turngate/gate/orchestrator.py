@@ -77,6 +77,7 @@ def _run(call: Call, attempt: SandboxAttempt, *, is_retry: bool) -> Steps[Outcom
     result.exit_code, result.stdout, result.stderr, result.truncated, result.denials = None, "", "", False, []
     if call.listeners:
         call.emit(AttemptStarted(call.call_id, record))
+    call.stop_if_cancelled()
     running = call.action.run(attempt)
     outcome = running if isinstance(running, Outcome) else (yield from running)
 

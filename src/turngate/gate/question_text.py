@@ -123,7 +123,8 @@ def _effect_rows(request: ApprovalRequest) -> Iterator[Row]:
     elif grant := describe_grant(request.additional_permissions):
         yield Row("Yes allows", "granted", grant)
     elif not request.denials:
-        yield Row("Yes allows", "granted", ["running it inside the sandbox"])
+        effect = "these changes" if request.kind == "patch" else "running it inside the sandbox"
+        yield Row("Yes allows", "granted", [effect])
     if request.denials:
         still = ", still sandboxed" if request.additional_permissions else ""
         yield Row("Then", "plain", [f"it runs again from the start{still}"])

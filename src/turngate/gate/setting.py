@@ -206,3 +206,7 @@ class Setting:
                 self._confinements = {}
             self._confinements[key] = confinement
         return confinement
+
+
+def describe_timeout(command: Command) -> str:
+    return f"it ran longer than {command.timeout:g} second{'' if command.timeout == 1 else 's'} and was ended"

@@ -107,7 +107,7 @@ class Calls:
         with anyio.move_on_after(self._question_seconds):
             reply = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
             return decision_from(request, reply)
-        raise TimeoutError(f"the user did not answer within {self._question_seconds:g} seconds")
+        raise TimeoutError(f"the user did not answer within {self._question_seconds:g} s")
 
     def _ask_by_reply(self, context: Context, params: types.CallToolRequestParams, waiting: _Waiting) -> Reply:
         form = form_for(waiting.request, context.protocol_version, turn_span=self._turns.span)

@@ -96,6 +96,7 @@ def commit(attempt: SandboxAttempt, changes: Sequence[Change]) -> Failure | None
         cargo = Cargo()
         packed = [(*_packed(change, cargo), _spare_names(change.path, table, paths)) for change in changes]
         last_load = _load_all_but_the_last(worker, cargo)
+        attempt.call.stop_if_cancelled()
         with uninterrupted(attempt.call.gate):
             worker.send("commit", last_load, packed)
             try:
