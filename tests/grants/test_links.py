@@ -40,6 +40,51 @@ def test_nor_a_grant_of_one_file(answering, folder):
     assert (folder / "f").read_text() == "one\n"
 
 
+@pytest.mark.parametrize("script", LEAVING_A_LINK.values(), ids=LEAVING_A_LINK)
+def test_nor_a_grant_that_holds_the_workspace(answering, outside, monkeypatch, script):
+    (outside / "app").mkdir()
+    (outside / "f").write_text("one\n")
+    monkeypatch.setenv("G", str(outside))
+    session, _ = answering("accept", cwd=outside / "app")
+    session.shell(script, **with_permissions(write=[outside]))
+    succeeded(session.shell("echo two >> kept"))
+    assert (outside / "f").read_text() == "one\n"
+
+
+@pytest.mark.parametrize("script", ["ln f a/b/kept", "mkdir -p c/b && ln f c/b/kept && mv a old && mv c a"])
+def test_nor_a_grant_that_holds_a_lasting_one(answering, outside, script):
+    (outside / "a/b").mkdir(parents=True)
+    (outside / "f").write_text("one\n")
+    session, _ = answering("accept_for_session", "accept")
+    session.call("request_permissions", {"permissions": {"write": [str(outside / "a/b")]}})
+    session.shell(f'cd "$OUT" && {script}', **with_permissions(write=[outside]))
+    succeeded(session.shell('echo two >> "$OUT/a/b/kept"'))
+    assert (outside / "f").read_text() == "one\n"
+
+
+def test_nor_by_the_name_of_a_backup_in_the_workspace(answering, workspace):
+    (workspace / ".mcp.json").write_text("one\n")
+    session, _ = answering("accept")
+    session.shell("ln .mcp.json .mcp.json.old", **with_permissions(write=[workspace / ".mcp.json"]))
+    succeeded(session.shell("echo two >> .mcp.json.old"))
+    assert (workspace / ".mcp.json").read_text() == "one\n"
+
+
+def test_nor_by_an_open_file_whose_name_is_gone(answering, folder):
+    session, _ = answering("accept")
+    script = 'ln "$G/f" "$G/twin"; exec 3< "$G/twin"; rm "$G/twin"; ln -L /proc/self/fd/3 kept'
+    session.shell(script, **with_permissions(write=[folder]))
+    succeeded(session.shell("echo two >> kept"))
+    assert (folder / "f").read_text() == "one\n"
+
+
+def test_a_granted_file_can_be_linked_to_its_backup(answering, outside):
+    (outside / "f").touch()
+    session, _ = answering("accept")
+    succeeded(session.shell('ln "$OUT/f" "$OUT/f.old"', **with_permissions(write=[outside / "f"])))
+    assert (outside / "f").stat().st_nlink == 2
+
+
 def test_links_within_a_grant_and_renames_across_its_edge_work(answering, folder):
     session, _ = answering("accept")
     rename = "python3 -c 'import os, sys; os.rename(*sys.argv[1:])'"

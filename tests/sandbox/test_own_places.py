@@ -9,7 +9,7 @@ import pytest
 
 from tests.grants.asked import with_permissions
 from tests.sandbox.tools import ran_quietly, snapshot
-from tests.support import Recorder, remove_tree, turngate_cli
+from tests.support import Recorder, git, remove_tree, turngate_cli
 
 CACHE = 'd=${XDG_CACHE_HOME:-$HOME/.cache}/tool; mkdir -p "$d" && echo x >> "$d/f" && cat "$d/f"'
 
@@ -101,6 +101,38 @@ def test_a_granted_file_in_tmp_can_be_removed(open_session, in_tmp):
     assert not (in_tmp / "f").exists()
 
 
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_a_name_in_tmp_is_free_again_when_the_hosts_has_gone(open_session, in_tmp, is_folder):
+    (folder := in_tmp / "d").mkdir()
+    (folder / "f").write_text("host\n")
+    session = open_session(approver=Recorder())
+    session.shell(f"cat {folder}/f", **with_permissions(read=[folder if is_folder else folder / "f"]))
+    remove_tree(folder)
+    script = f"mkdir -p {folder} && echo own > {folder}/f && cat {folder}/f"
+    assert session.shell(script).stdout == "own\n"
+
+
+@pytest.mark.parametrize(
+    "replace", ["sed -i s/host/new/ {0}", "echo new > {0}.tmp; mv {0}.tmp {0}", "echo new > g; mv g {0}"]
+)
+@pytest.mark.parametrize("place", ["tmp", "cache"])
+def test_a_granted_file_is_still_the_hosts_after_it_was_replaced(open_session, home, in_tmp, place, replace):
+    (home / ".cache").mkdir()
+    (file := (in_tmp if place == "tmp" else home / ".cache") / "f").write_text("host\n")
+    script = f"{replace} && echo more >> {{0}} && cat {{0}} && ! test -e g && ! test -e {{0}}.tmp".format(file)
+    result = open_session(approver=Recorder()).shell(script, **with_permissions(write=[file]))
+    assert (result.exit_code, result.stdout, file.read_text()) == (0, "new\nmore\n", "new\nmore\n")
+
+
+@pytest.mark.parametrize("script", ["mkdir {0} && mv f {0}/f && cat {0}/f", "mv f {0} && cat {0}"])
+@pytest.mark.parametrize("place", ["tmp", "cache"])
+def test_a_file_can_be_moved_to_a_new_name_that_was_granted(open_session, home, in_tmp, place, script):
+    (home / ".cache").mkdir()
+    new = (in_tmp if place == "tmp" else home / ".cache") / "new"
+    script = f"mkdir -p {new.parent}; echo own > f && {script.format(new)}"
+    assert open_session(approver=Recorder()).shell(script, **with_permissions(write=[new])).stdout == "own\n"
+
+
 def test_a_one_shot_command_gets_the_hosts_tmp(workspace, in_tmp):
     assert turngate_cli("sandbox", "-C", workspace, "--", "touch", in_tmp / "f").returncode == 0
     assert (in_tmp / "f").exists()
@@ -153,6 +185,22 @@ def test_a_link_from_the_hosts_cache_leads_to_a_copy(session, workspace, home):
     has_overlay = session.shell(script + '; echo "$XDG_CACHE_HOME"').stdout == "\n"
     assert ((workspace / "linked").read_text(), snapshot(home / ".cache")) == ("host\ny\n", before)
     assert ((home / ".cache/tool/f").stat().st_nlink, (workspace / "linked").stat().st_nlink) == (1, 1 + has_overlay)
+
+
+def test_a_cached_tree_with_symlinks_can_be_linked(session, workspace, home):
+    (home / ".cache").mkdir()
+    script = 'd=${XDG_CACHE_HOME:-$HOME/.cache}/tree; mkdir "$d" && echo x > "$d/f" && ln -s f "$d/l"'
+    assert ran_quietly(session.shell(f'{script} && cp -al "$d" tree && cat tree/l')) == "x\n"
+    assert (workspace / "tree/l").is_symlink()
+
+
+@pytest.mark.parametrize("clone", ["clone", "${XDG_CACHE_HOME:-$HOME/.cache}/clone"])
+def test_git_clones_a_repository_in_a_cache(session, repository, home, clone):
+    """Git compares each link with its source, and stops if their device or inode differs."""
+    git(repository, "clone", "-q", "--no-hardlinks", ".", str(home / ".cache/repository"))
+    before = snapshot(home / ".cache")
+    assert ran_quietly(session.shell(f'git clone -q ~/.cache/repository "{clone}" && cat "{clone}/tracked"')) == "one\n"
+    assert snapshot(home / ".cache") == before
 
 
 def test_two_sessions_in_one_workspace_can_both_use_a_cache(open_session, home):

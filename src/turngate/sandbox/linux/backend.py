@@ -13,7 +13,7 @@ from turngate.sandbox import scratch
 from turngate.sandbox.cells import Cell, Pool
 from turngate.sandbox.helper.channel import Channel
 from turngate.sandbox.interface import Command, Confinement, Places, Process
-from turngate.sandbox.linux import features
+from turngate.sandbox.linux import features, mounts
 from turngate.sandbox.linux.features import Lacking, lacking
 from turngate.sandbox.linux.host_cell import LinuxCell
 from turngate.sandbox.linux.keeper_link import KeeperLink, read_answer
@@ -41,6 +41,8 @@ class LinuxBackend:
         self._pool = Pool()
         self._lock = allocate_lock()
         self._slots: dict[str, tuple[str, int]] = {}
+        self._shown_in_tmp: dict[str, str] = {}
+        """Each path of the host's /tmp that has had a mount point, and the folder that holds the session's."""
         self._has_built = False
         self._builds_lost = 0
         self._keeper = self._new_keeper()
@@ -53,6 +55,8 @@ class LinuxBackend:
         return features.shortfalls()
 
     def spawn(self, confinement: Confinement, command: Command, streams: Sequence[int]) -> Process:
+        if self._shown_in_tmp:
+            self._free_names_in_tmp()
         tries_left = _BUILD_TRIES
         while True:
             keeper = self._keeper
@@ -169,12 +173,22 @@ class LinuxBackend:
         if cover:
             cell.marks = Marks(f"{keeper.session_folder}/memory/marks")
         elif own_tmp := plan["stores"].get("/tmp"):
-            cell.shares_tmp(own_tmp, (path for _, path, _ in plan["steps"]))
+            shown = [path for _, path, _ in plan["steps"] if path.startswith("/tmp/")]
+            cell.shares_tmp(own_tmp, shown)
+            for path in set(shown).difference(survey.policy.roots):
+                if mounts.is_bare_mount_point(own_tmp + path.removeprefix("/tmp")):
+                    self._shown_in_tmp[path] = own_tmp
         self._builds_lost = lost = self._builds_lost + 1 if survey.is_stale() else 0
         if lost and not (lost > _MOST_BUILDS_LOST and self._guard_again(cell)):
             cell.destroy()
             raise SandboxError("the sandbox could not be built, as the paths that it guards keep changing")
         return cell
+
+    def _free_names_in_tmp(self) -> None:
+        """A mount point keeps its name closed, and once the host's file has gone no grant could open it."""
+        for path in sorted(self._shown_in_tmp.copy(), reverse=True):
+            if not os.path.lexists(path) and (own_tmp := self._shown_in_tmp.pop(path, None)):
+                mounts.remove_bare_mount_point(own_tmp, path.removeprefix("/tmp"))
 
     def _cache_slot(self, workspace: str) -> str:
         with self._lock:

@@ -114,6 +114,21 @@ class Delegate:
         (self.made if os.path.lexists(source) else self.removed)(source)
         self.made(target)
 
+    def move_content(self, source: str, target: str) -> None:
+        """As near to a rename as a target allows that has to keep its inode."""
+        with Opened(self.open(source, os.O_RDONLY, 0)) as old, Opened(self.open(target, os.O_WRONLY, 0)) as new:
+            if os.path.samestat(status := os.fstat(old), os.fstat(new)):
+                return
+            os.ftruncate(new, 0)
+            while os.sendfile(new, old, None, status.st_size):
+                pass
+            os.chmod(new, stat.S_IMODE(status.st_mode))
+            os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+        self.remove(source, is_folder=False)
+
+    def exists(self, path: str) -> bool:
+        return os.access(f".{path}", os.F_OK, dir_fd=self._tree, follow_symlinks=False)
+
     def change(self, path: str, name: str, *arguments: object, with_folder: bool = False) -> None:
         """Make a call that takes a path, or a folder and a path, on the very file that `path` names."""
         is_nameless = path.startswith("/proc/self/fd/")

@@ -7,7 +7,18 @@ import os
 import stat
 
 from turngate.policy import operations
-from turngate.policy.access import CACHE, DENY, GIT, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
+from turngate.policy.access import (
+    CACHE,
+    DENY,
+    GIT,
+    HIDDEN,
+    PRIVATE,
+    READ,
+    WRITABLE,
+    WRITE,
+    AccessTable,
+    without_companion_suffix,
+)
 from turngate.policy.paths import is_within, name_of, parent
 from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.entries import is_replaceable
@@ -19,7 +30,8 @@ GO_ON = "go on"  # The mounts allow it.
 PERFORM = "perform"  # The policy allows it, but only the listener can do it.
 REFUSED = "refused"  # Going on is safe: the mounts refuse it, with the error that programs expect.
 
-WRITABLE_MOUNTS = (mounts.WRITABLE, mounts.OWN, mounts.OVERLAY)
+_OWN_MOUNTS = (mounts.OWN, mounts.OVERLAY)
+WRITABLE_MOUNTS = (mounts.WRITABLE, *_OWN_MOUNTS)
 _REMOVALS = (operations.REMOVE, operations.REMOVE_FOLDER, operations.REPLACE)
 _NAME_OPERATIONS = (
     *(operations.CREATE, operations.MAKE_FOLDER),
@@ -40,6 +52,8 @@ class FileGuard:
     ) -> None:
         self.table = table
         self.mounted = mounted
+        self._mounted_at_first = AccessTable(dict(mounted.rules))
+        self._drafts: set[str] = set()
         self._notes = witness.notes
         self._check_still_waiting = witness.check_still_waiting
         self._intent = Intent(witness.caller)
@@ -105,14 +119,34 @@ class FileGuard:
         in_reach = any(is_within(path, top) for top, _, _ in self.table.globs)
         return is_tree(path) or (in_reach and self.mounted.access(parent(path)) == mounts.WRITABLE)
 
+    def is_the_hosts(self, path: str) -> bool:
+        """Whether a write reaches the host. A granted name that /tmp or a cache lacks has no mount to lead there."""
+        return self.table.access(path) == WRITE and self._mounted_at_first.access(path) not in _OWN_MOUNTS
+
+    def is_shown_through(self, path: str) -> bool:
+        """Whether it is one file of the host's, mounted in the session's /tmp or in a cache."""
+        is_mounted = self.mounted.rules.get(path) == mounts.WRITABLE
+        return is_mounted and self.mounted.access(parent(path)) in _OWN_MOUNTS and os.path.isfile(path)
+
     def grant_around(self, path: str) -> str | None:
-        """Equal for two paths that can be written for equally long. A granted file has its companions beside it."""
-        if not self.granted:
+        """Equal for two paths that can be written for equally long.
+
+        The nearest rule decides, since a root or another grant can outlast the grant that it lies in.
+        """
+        if not (self.granted and self.is_the_hosts(path) and (rule := self.table.rule_for(path))):
             return None
-        if above := [grant for grant in self.granted if is_within(parent(path), grant)]:
-            return min(above)
-        is_beside = path in self.table.rules and any(parent(grant) == parent(path) for grant in self.granted)
-        return parent(path) if is_beside else None
+        if rule in self.granted or rule in self._drafts:
+            return rule
+        if (file := without_companion_suffix(rule)) not in self.granted:
+            return None
+        return self.grant_around(parent(rule)) if self.table.can_write(parent(rule)) else file
+
+    def crosses_a_grants_edge(self, source: str, target: str) -> bool:
+        """For a rename, which also moves what is below each end."""
+        if self.grant_around(source) != self.grant_around(target):
+            return True
+        below = (f"{source}/", f"{target}/")
+        return bool(self.granted) and any(rule.startswith(below) for rule in self.table.rules)
 
     def unmount_if_granted(self, path: str) -> None:
         """A mount point can be neither removed nor renamed. From here on the listener writes below it."""
@@ -169,6 +203,7 @@ class FileGuard:
         if not (any(map(is_replaceable, beside)) and self.table.can_place_tree(path)):
             return False
         self.table.rules[path] = WRITE
+        self._drafts.add(path)
         return True
 
 

@@ -48,7 +48,7 @@ class LinuxCell(Cell):
     def shares_tmp(self, own_tmp: str, mounted: Iterable[str]) -> None:
         """A command in another cell can remove a mount point in there, which takes this cell's mount with it."""
         self.has_own_tmp = True
-        points = (own_tmp + path.removeprefix("/tmp") for path in mounted if path.startswith("/tmp/"))
+        points = (own_tmp + path.removeprefix("/tmp") for path in mounted)
         self._mount_points = {point: _identity(point) for point in points}
 
     def is_outdated(self) -> bool:

@@ -25,10 +25,9 @@ class Intent:
         """What to note for one refused call."""
         try:
             program, *words = self._caller.arguments()
-            is_git = program.rpartition(b"/")[2].partition(b"-")[0] == b"git"
-            if is_git and name_of(path) == "index.lock" and _is_reading(words):
+            if is_git(program) and name_of(path) == "index.lock" and _is_reading(words):
                 return []
-            return [*self._with_operands(operation, path), *(self._git_commands() if is_git else ())]
+            return [*self._with_operands(operation, path), *(self._git_commands() if is_git(program) else ())]
         except (OSError, ValueError):  # It has gone, or hides its arguments.
             return [(operation, path)]
 
@@ -88,6 +87,10 @@ class Intent:
         while top in held and parent(top) in held and top != "/":
             top = parent(top)
         return [top] if top != parent(path) else []
+
+
+def is_git(program: bytes) -> bool:
+    return program.rpartition(b"/")[2].partition(b"-")[0] == b"git"
 
 
 def _is_reading(git_words: list[bytes]) -> bool:

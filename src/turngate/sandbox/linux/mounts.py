@@ -196,6 +196,23 @@ def is_bare_mount_point(path: str) -> bool:
         return False
 
 
+def remove_bare_mount_point(own_tmp: str, below: str) -> None:
+    """From the host. Commands write in `own_tmp`, so no symlink is followed."""
+    if not is_bare_mount_point(own_tmp + below):
+        return
+    top = os.open(own_tmp, os.O_PATH)
+    try:
+        folder = kernel.open_beneath(top, parent(below), os.O_PATH | os.O_DIRECTORY)
+        try:
+            (os.rmdir if os.path.isdir(own_tmp + below) else os.unlink)(name_of(below), dir_fd=folder)
+        finally:
+            os.close(folder)
+    except OSError:  # A command has moved it, or put something in it.
+        pass
+    finally:
+        os.close(top)
+
+
 def mask_again(steps: Sequence[tuple[str, str, str]]) -> None:
     """In a cell that is running: cover what the host has created or replaced since it was built."""
     view, masks = View(os.open("/", os.O_PATH)), View(os.open(_STAGE, os.O_PATH))

@@ -7,10 +7,11 @@ import os
 import stat
 
 from turngate.policy import operations
-from turngate.policy.access import DENY, GIT, HIDDEN, PRIVATE, WRITE
+from turngate.policy.access import DENY, GIT, HIDDEN, PRIVATE
 from turngate.policy.paths import parent
 from turngate.sandbox.linux import mounts
-from turngate.sandbox.linux.delegate import Delegate
+from turngate.sandbox.linux.caller import NAMELESS
+from turngate.sandbox.linux.delegate import Delegate, Opened
 from turngate.sandbox.linux.entries import (
     RENAME_EXCHANGE,
     RENAME_NOREPLACE,
@@ -20,9 +21,10 @@ from turngate.sandbox.linux.entries import (
     has_hard_links,
     new_entry,
 )
-from turngate.sandbox.linux.file_guard import PERFORM, REFUSED, FileGuard, is_tree
+from turngate.sandbox.linux.file_guard import GO_ON, PERFORM, REFUSED, FileGuard, is_tree
+from turngate.sandbox.linux.intent import is_git
 from turngate.sandbox.linux.kernel import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_FOLLOW
-from turngate.sandbox.linux.shortcuts import Shortcuts
+from turngate.sandbox.linux.shortcuts import GIT_OBJECTS, Shortcuts
 from turngate.sandbox.linux.witness import Witness
 
 _RENAME_WHITEOUT = 4
@@ -61,6 +63,8 @@ class MoveCalls:
         if kind == stat.S_IFDIR:
             raise OSError(errno.EEXIST if os.path.lexists(target) else errno.EPERM, "a folder has no hard links")
         verdict = guard.judge(operations.CREATE, target, is_tree=kind == stat.S_IFLNK)
+        if kind is None and guard.granted and os.stat(source.removeprefix(NAMELESS)).st_nlink:
+            raise OSError(errno.EXDEV, "its other name may lie in a grant")
         if kind is None or verdict == REFUSED:
             return None  # The kernel links a file with no name only within the mount that it was opened on.
         # Writing through the new name would change the old one. Most programs copy instead.
@@ -69,13 +73,22 @@ class MoveCalls:
             raise OSError(errno.EXDEV, "the policy does not let the source be written")
         if guard.grant_around(source) != guard.grant_around(target):
             raise OSError(errno.EXDEV, "the link would outlast the grant")
+        if GIT_OBJECTS in raw_old and self._changes_identity(source, target) and is_git(caller.arguments()[0]):
+            raise OSError(errno.EXDEV, "git would take the link for another file and stop, but can copy")
         return self._link_between_mounts(source, target, kind) if self._has_to_act(source, target, verdict) else None
+
+    def _changes_identity(self, source: str, target: str) -> bool:
+        """Whether a link gets another device or inode than its source had: it leaves an overlay, or is copied up."""
+        if not (stored := self._stored(source, mounts.OVERLAY)):
+            return False
+        mount_of = self._guard.mounted.rule_for
+        return mount_of(source) != mount_of(target) or not self._delegate.exists(stored[1])
 
     def _link_between_mounts(self, source: str, target: str, kind: int) -> int | None:
         old, new = self._on_the_host(source), self._on_the_host(target)
         if old and new:
             self._delegate.link(old, new)
-        elif new and kind == stat.S_IFREG and (stored := self._stored(source, mounts.OVERLAY)):
+        elif new and kind in (stat.S_IFREG, stat.S_IFLNK) and (stored := self._stored(source, mounts.OVERLAY)):
             self._delegate.link_from_overlay(source, *stored, new)
         else:
             return None
@@ -101,8 +114,10 @@ class MoveCalls:
             raise OSError(errno.EROFS, "the policy refuses it")
         if verdicts[1] == REFUSED:
             return None
+        if guard.is_shown_through(target):
+            return self._replace_content(source, target, flags, verdicts[0])
         leaving = (source, target) if flags & RENAME_EXCHANGE else (source,)
-        if guard.grant_around(source) != guard.grant_around(target) and any(map(has_hard_links, leaving)):
+        if guard.crosses_a_grants_edge(source, target) and any(map(has_hard_links, leaving)):
             raise OSError(errno.EXDEV, "a link that stays behind would outlast the grant")
         moved, place = self._on_the_host(source), self._on_the_host(target)
         if not (self._has_to_act(source, target, *verdicts) and moved and place):
@@ -111,6 +126,14 @@ class MoveCalls:
             raise OSError(errno.EXDEV, "programs copy instead")
         guard.unmount_if_granted(source)
         self._delegate.rename(moved, place, flags)
+        return 0
+
+    def _replace_content(self, source: str, target: str, flags: int, verdict: str) -> int:
+        """After a rename on the host the mount would keep the old file, and the command would go on using that."""
+        if flags or verdict != GO_ON or is_tree(source) or source in self._guard.mounted.rules:
+            raise OSError(errno.EBUSY, "it is a mount point")
+        with Opened(os.open("/", os.O_PATH)) as root:
+            Delegate(root, self._caller).move_content(source, target)
         return 0
 
     def _has_to_act(self, source: str, target: str, *verdicts: str) -> bool:
@@ -125,7 +148,7 @@ class MoveCalls:
         return True
 
     def _on_the_host(self, path: str) -> str | None:
-        if self._guard.table.access(path) == WRITE:
+        if self._guard.is_the_hosts(path):
             return path
         return stored[1] if (stored := self._stored(path, mounts.OWN)) else None
 

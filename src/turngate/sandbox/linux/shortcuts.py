@@ -1,6 +1,6 @@
 """Tells in one system call that a change needs no judging. Nearly every call of real work ends here.
 
-A wrong "yes" can cost the name of a denial, but allows nothing: the call only goes on to the mounts.
+After a "yes" only the mounts judge the call, so a name or a link that the listener alone guards must get a "no".
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from turngate.sandbox.linux.caller import Caller
 from turngate.sandbox.linux.entries import status_of
 from turngate.sandbox.linux.file_guard import WRITABLE_MOUNTS, FileGuard
 
+GIT_OBJECTS = b"/objects/"
 _SLASH = ord("/")
 
 
@@ -50,7 +51,9 @@ class MountShortcuts(Shortcuts):
             self._guarded_patterns = [re.compile(last).match for last in lasts]
         # A folder's new place decides whether a pattern matches in it, and a grant can end within a mount.
         self._mounts_are_uniform = not table.globs and not any(
-            mounted.access(parent(grant)) in WRITABLE_MOUNTS and grant not in mounted.rules for grant in guard.granted
+            guard.grant_around(rule) != guard.grant_around(mounted.rule_for(rule) or "/")
+            for rule in (table.rules if guard.granted else ())
+            if table.can_write(rule) and mounted.access(rule) in WRITABLE_MOUNTS
         )
 
     def is_plain_name(self, folder: int, raw: bytes) -> bool:
@@ -75,7 +78,7 @@ class MountShortcuts(Shortcuts):
             return not any(map(self._matches_a_pattern, (old_name, new_name))) and access(target + b"/", W_OK)
         if not (self._mounts_are_uniform and kernel.could_link(source, target)):
             return False
-        return not removes or access(source + b"/", W_OK)
+        return access(source + b"/", W_OK) if removes else GIT_OBJECTS not in source
 
     def _matches_a_pattern(self, name: bytes) -> bool:
         return any(match(os.fsdecode(name)) for match in self._guarded_patterns)
