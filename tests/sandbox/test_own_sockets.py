@@ -1,6 +1,8 @@
 """A command's own sockets behave as the kernel's do, whoever makes the calls on them."""
 
+import os
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -115,3 +117,14 @@ const server = require('http').createServer((_, reply) => reply.end('hi')).liste
   });
 });""")
     assert ran_quietly(session.shell("node a.js")) == "hihi\n"
+
+
+def test_the_proxy_never_has_the_port_of_a_server_on_the_host(session):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        result = session.shell('echo "${HTTP_PROXY##*:}"; readlink /proc/self/ns/net')
+    proxy_port, network = result.stdout.split()
+    highest_handed_out = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[1])
+    # In the host's own network, the kernel keeps the two apart.
+    assert int(proxy_port) != port
+    assert int(proxy_port) > min(highest_handed_out, 60999) or network == os.readlink("/proc/self/ns/net")

@@ -48,12 +48,15 @@ class Cell(Enclosure):
     def apply_landlock(self) -> None:
         raise NotImplementedError
 
-    def listen_for_the_host(self, name_server: tuple[str, int]) -> int:
+    def listen_for_the_host(self, name_server: tuple[str, int], wanted_port: int = 0) -> int:
         """Open the cell's own proxy port and name server, so that the host knows whose traffic it sees."""
         if self.plan["open_network"]:
             return 0
         proxy, lookups = socket(AF_INET, SOCK_STREAM), socket(AF_INET, SOCK_DGRAM)
-        proxy.bind(("127.0.0.1", 0))
+        try:
+            proxy.bind(("127.0.0.1", wanted_port))
+        except OSError:
+            proxy.bind(("127.0.0.1", 0))
         proxy.listen(1024)
         lookups.bind(name_server)
         self.proxy_port = proxy_port = proxy.getsockname()[1]

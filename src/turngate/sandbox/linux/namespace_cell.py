@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SET_INTERFACE_FLAGS, _UP_AND_RUNNING = 0x8914, 0x41
+# Above those that the kernel hands out, so that the proxy does not take the number of a server on the host.
+_SPARE_PORTS = range(61700, 65500)
 
 
 class NamespaceCell(Cell):
@@ -43,7 +45,7 @@ class NamespaceCell(Cell):
         resolver = None if plan["open_network"] else f"127.53.{number // 250 % 250}.{number % 250 + 1}"
         if resolver:
             _start_loopback()
-            self.listen_for_the_host((resolver, 53))
+            self.listen_for_the_host((resolver, 53), _SPARE_PORTS[number % len(_SPARE_PORTS)])
         process_ids.limit(plan["processes"], number)
         host_tree = mounts.build(plan["steps"], plan["pins"], resolver)
 
