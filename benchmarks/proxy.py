@@ -1,6 +1,5 @@
 """A sandboxed download through the proxy, against the same one made directly: `benchmarks/run proxy`."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -57,7 +56,9 @@ def megabytes_per_second(run, options, url, size, count=1):
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    # Not `ru_maxrss`, which starts at the peak of the process that this one was forked from.
+    with open("/proc/self/status") as status:
+        return int(status.read().partition("VmHWM:")[2].split()[0]) / 1000
 
 
 def compare(session, label, url, size, options="", count=1):
