@@ -88,11 +88,15 @@ def test_the_hooks_folder_moves(open_session, repository):
 
 
 def test_with_no_inotify_instance_to_be_had(open_session, home, workspace, monkeypatch):
-    from turngate.sandbox.watch import process_watcher
+    from turngate.sandbox import watch
+    from turngate.sandbox.linux import kernel
 
-    monkeypatch.setattr(process_watcher(), "descriptor", -1)
+    # A watcher of its own, since the one that earlier tests started may still have events to read.
+    monkeypatch.setattr(watch, "_watchers", {})
+    monkeypatch.setattr(kernel.libc, "inotify_init1", lambda _: -1)
     session = open_session(deny=["**/.env"])
     ran_quietly(session.shell("mkdir sub"))
+    assert watch.process_watcher().descriptor == -1
     ran_quietly(session.shell("true"))
     time.sleep(0.02)  # A folder's time of change moves only with the kernel's tick.
     for path in (home / ".netrc", workspace / "sub/.env"):
