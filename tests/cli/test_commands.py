@@ -45,7 +45,7 @@ def rules(outside):
         ("--deny '' -- true", 125, "turngate: --deny holds an empty"),
         ("--bogus -- true", 125, "--bogus"),
         ("--add-dirs a -- true", 125, "did you mean '--add-dir'"),
-        ("-c sandbox_mode=read-only -c approval_policy=never -- touch a", 1, "Read-only"),
+        ("-c sandbox_mode=read-only -c approval_policy=never -- touch a", 1, "cannot touch"),
         ("-c aproval_policy=never -- true", 125, "did you mean 'approval_policy'"),
         ("-c a.toml -c b.toml -- true", 125, "two files"),
         ("-- 'ls | wc'", 127, "use -- bash -c"),
