@@ -74,6 +74,9 @@ class AccessTable:
     def can_write(self, path: str) -> bool:
         return self.access(path) in WRITABLE
 
+    def is_in_git_grant(self, path: str) -> bool:
+        return self.rules.get(self.rule_for(path) or "") == GIT
+
     def can_place_tree(self, path: str) -> bool:
         """Whether a folder or symlink may be moved to or from `path`, which carries every name below it along."""
         rule = self.rule_for(path)

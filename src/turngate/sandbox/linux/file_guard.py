@@ -10,7 +10,6 @@ from turngate.policy import operations
 from turngate.policy.access import (
     CACHE,
     DENY,
-    GIT,
     HIDDEN,
     PRIVATE,
     READ,
@@ -167,8 +166,7 @@ class FileGuard:
 
     def _stop_a_branch_that_would_be_stranded(self, path: str) -> None:
         """`git worktree add -b` is blocked after it has made its branch, and a retry then fails on that."""
-        in_git_grant = self.table.rules.get(self.table.rule_for(path) or "") == GIT
-        if not in_git_grant or any(grant.endswith("/gitdir") for grant in self.granted):
+        if not self.table.is_in_git_grant(path) or any(grant.endswith("/gitdir") for grant in self.granted):
             return
         if commands := self._intent.new_worktrees():
             for noted in ((operations.CREATE, path), *commands):

@@ -6,6 +6,7 @@ import os
 
 from turngate.policy import operations
 from turngate.policy.paths import is_within, name_of, parent
+from turngate.sandbox.helper.meter import PARENT, status_of
 from turngate.sandbox.linux.caller import Caller
 from turngate.sandbox.linux.entries import is_replaceable
 from turngate.sandbox.linux.kernel import AT_FDCWD
@@ -57,7 +58,7 @@ class Intent:
                     current = os.readlink(f"/proc/{pid}/cwd")
                     started_in = f"\0{_about(pid, 'environ')}".partition("\0PWD=")[2].partition("\0")[0] or current
                     notes.append((operations.RUNNING_GIT, "\0".join(("git", current, started_in, *words))))
-                pid = int(_about(pid, "stat").rpartition(")")[2].split()[1])
+                pid = int(status_of(pid)[PARENT])
             except (OSError, IndexError):  # It has just gone.
                 break
         return notes

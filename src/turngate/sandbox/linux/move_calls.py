@@ -7,7 +7,7 @@ import os
 import stat
 
 from turngate.policy import operations
-from turngate.policy.access import DENY, GIT, HIDDEN, PRIVATE
+from turngate.policy.access import DENY, HIDDEN, PRIVATE
 from turngate.policy.paths import parent
 from turngate.sandbox.linux import mounts
 from turngate.sandbox.linux.caller import NAMELESS
@@ -143,7 +143,7 @@ class MoveCalls:
             return False
         # What a command can swap at will must not be moved in among a git folder's own files.
         strict = [not table.can_place_tree(end) for end in (source, target)]
-        if any(strict) and not (all(strict) and all(map(self._is_in_git, (source, target)))):
+        if any(strict) and not (all(strict) and all(map(table.is_in_git_grant, (source, target)))):
             raise OSError(errno.EXDEV, "programs copy instead")
         return True
 
@@ -159,7 +159,3 @@ class MoveCalls:
         if mounted.rules[mount] != kind or path == mount:
             return None
         return self._stores[mount], self._stores[mount] + path[len(mount) :]
-
-    def _is_in_git(self, path: str) -> bool:
-        table = self._guard.table
-        return table.rules.get(table.rule_for(path) or "") == GIT
