@@ -74,7 +74,6 @@ class Model(BaseHTTPRequestHandler):
 
 
 def main(script, log, *client):
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     routes = subprocess.run(["ip", "route"], capture_output=True, check=True).stdout
     assert not routes, f"this is no empty network namespace: {socket.if_nameindex()}"
     with ThreadingHTTPServer(("127.0.0.1", PORT), Model) as server:

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.mcp_server.scripted_model import PORT
+from tests.server.isolation import isolated
 from tests.support import TURNGATE, needs
 
-pytestmark = needs("unshare", "ip")
 MODEL = f"http://127.0.0.1:{PORT}"
 HERE = Path(__file__).parent
 
@@ -40,7 +40,7 @@ class Agent:
     def start(self, *client):
         commands = ["echo $((6 * 7))x | tee inside", f"echo run >> runs; touch {self.target}"]
         script = json.dumps([["shell", {"command": command}] for command in commands])
-        command = ["unshare", "-rn", sys.executable, HERE / "scripted_model.py", script, self._log, *client]
+        command = isolated(sys.executable, HERE / "scripted_model.py", script, self._log, *client)
         return subprocess.Popen(
             command, cwd=self.workspace, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
@@ -65,8 +65,6 @@ class Agent:
 
 @pytest.fixture
 def agent(base, home, workspace, outside):
-    if subprocess.run(["unshare", "-rn", "true"], capture_output=True, check=False).returncode:
-        pytest.skip("cannot make a network namespace")
     return Agent(base, home, workspace, outside)
 
 

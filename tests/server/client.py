@@ -2,9 +2,7 @@
 
 import base64
 import json
-import os
 import resource
-import shutil
 import subprocess
 from functools import cache
 from itertools import count
@@ -24,21 +22,6 @@ SCHEMA = wire_schema()
 @cache
 def validator(reference):
     return Draft202012Validator({"$ref": reference, "$defs": SCHEMA["$defs"]})
-
-
-def isolated(*command):
-    """The command in a network namespace that has only a loopback."""
-    flags = "-n" if os.getuid() == 0 else "-rn"
-    return [
-        "unshare",
-        flags,
-        "sh",
-        "-c",
-        'ip link set lo up && exec "$@"',
-        "sh",
-        shutil.which(command[0]),
-        *command[1:],
-    ]
 
 
 class Client:

@@ -1,19 +1,26 @@
 """The same requests and the same expectations, for turngate and for the real `codex app-server`."""
 
+import os
 import subprocess
 
 import pytest
 
 from tests.server import exec_cases
-from tests.server.client import isolated
+from tests.server.isolation import isolated
 from tests.support import needs
 
 
-@pytest.fixture(params=["turngate", pytest.param("codex", marks=needs("codex", "unshare", "ip"))])
+@pytest.fixture(params=["turngate", pytest.param("codex", marks=needs("codex"))])
 def server(request, start):
     if request.param == "turngate":
         return start(ready=False)
     return start(command=isolated("codex", "app-server"), ready=False, stderr=subprocess.DEVNULL)
+
+
+def test_a_peer_runs_as_its_user_with_only_a_loopback():
+    script = "id -u; id -g; ip route; ip -brief link show up | cut -d ' ' -f 1"
+    said = subprocess.run(isolated("sh", "-c", script), capture_output=True, text=True, check=True).stdout
+    assert said.split() == [str(os.getuid()), str(os.getgid()), "lo"]
 
 
 def test_results_and_error_codes(server, workspace, outside):
