@@ -36,7 +36,8 @@ def known_start(word):
 def summary(syntax):
     parts = [syntax, *(read_syntax(text, Budget()) for text in syntax.nested)]
     commands = [it._replace(words=tuple(map(known_start, it.words))) for part in parts for it in part.commands]
-    return Counter([*commands, *(it for part in parts for it in (*part.variables, *part.inputs))]), syntax.plain
+    texts = [known_start(it) for part in parts for it in (*part.variables, *part.inputs)]
+    return Counter([*commands, *texts]), syntax.plain
 
 
 def test_it_reads_as_the_grammar_does():

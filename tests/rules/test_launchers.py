@@ -77,6 +77,14 @@ xvfb-run -a @
 watch -x @
 flock -w 5 lock @
 script -qec '@' /dev/null
+script -q /dev/null @
+flock -- lock -c '@'
+su root -- -c '@'
+su -l -- root -ec '@'
+su -- - root -c '@'
+runuser root -s /bin/sh -c '@'
+runuser -l root -- -c '@'
+runuser -u root -- @
 su - me <<< '@'
 sudo -i <<< '@'
 echo '@' | at now
@@ -144,6 +152,7 @@ def test_what_may_be_the_command_is_asked_about(command):
         *["ssh rm ls", "ssh host echo rm", "docker run --rm image git rm a", "docker rm box", "pnpm rm a", "npm rm a"],
         *["git rebase rm", "git bisect start rm", "python3 a.py -m rm", "uv run --frozen git rm a", "kubectl exec rm"],
         *["parallel echo ::: rm", "xargs --null git rm", "git commit -m 'a=!rm'", "ssh host cat <<< rm"],
+        *["su rm", "su root -- a.sh rm", "runuser -u root grep -c rm", "flock lock grep -c rm", "script rm"],
     ],
 )
 def test_an_argument_is_not_a_command(command):

@@ -26,6 +26,8 @@ def judge(
     program that the sandbox could have written. `plain` is only worked out for a verdict of `allow`.
     """
     text = command if isinstance(command, str) else " ".join(command)
+    if env:
+        text = " ".join((text, *env.values()))
     found = _RM.search(text)
     may_force_rm = (found is not None and text.find("f", found.end()) > 0) or (
         "$'" in text and _CHARACTER_CODE.search(text) is not None

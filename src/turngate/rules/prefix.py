@@ -72,10 +72,10 @@ def _main_commands(
 ) -> list[tuple[str, ...]]:
     """The commands less wrappers, a leading `cd` and filters; none if the script could do more than they say."""
     try:
-        script = Script(command)
+        script = Script(command, env)
     except TooComplexError:
         return []
-    if not script.understood or change_code([*env, *script.variables]):
+    if not script.understood or change_code(script.variables):
         return []
     commands = _unwrapped(script.commands, is_trusted, writes=False)
     if len(commands) > 1 and commands[0].words[0] == "cd" and not commands[0].writes:

@@ -4,9 +4,8 @@ It takes a command to start wherever one could, even inside quotes, so it sees t
 """
 
 import re
-from collections.abc import Iterator
 
-from turngate.rules.syntax import Budget, SimpleCommand
+from turngate.rules.syntax import Budget, SimpleCommand, Syntax
 from turngate.rules.words import ASSIGNMENT, DESCRIPTOR, NAME, PARENTHESES, RESERVED, expand
 
 _START = re.compile(r"^|[;&|()`\n]|\{(?=[ \t])")
@@ -26,7 +25,8 @@ _ESCAPED_IN_BACKTICKS = re.compile(r"\\++([`$])|\\(\\)")
 _BEFORE_A_COMMAND = RESERVED | {"time", "-p"}
 
 
-def rough_commands(text: str, budget: Budget) -> Iterator[SimpleCommand]:
+def read_roughly(text: str, syntax: Syntax, budget: Budget) -> None:
+    syntax.understood = False
     has_backtick = "`" in text
     forms = [text, _ESCAPED_IN_BACKTICKS.sub(r"\1\2", text)] if has_backtick else [text]
     forms += [lines.sub(r"\1", form) for form in forms for lines in (_CONTINUATION, _CONTINUATION_OUTSIDE_COMMENTS)]
@@ -34,19 +34,21 @@ def rough_commands(text: str, budget: Budget) -> Iterator[SimpleCommand]:
     for form in dict.fromkeys(forms):
         for start in _START.finditer(form):
             for tokens in _TOKENS if has_backtick else _TOKENS[:1]:
-                words = _words_from(form, start.end(), tokens, budget)
+                words = _words_from(form, start.end(), tokens, syntax, budget)
                 if words and words not in seen:
                     seen.add(words)
-                    yield SimpleCommand(words)
+                    syntax.commands.append(SimpleCommand(words))
 
 
-def _words_from(text: str, start: int, tokens: re.Pattern[str], budget: Budget) -> tuple[str, ...]:
+def _words_from(text: str, start: int, tokens: re.Pattern[str], syntax: Syntax, budget: Budget) -> tuple[str, ...]:
     words: list[str] = []
     position = start
     while token := tokens.match(text, position):
         position = token.end()
         word = token[1]
-        if word and (words or not (word in _BEFORE_A_COMMAND or ASSIGNMENT.match(word))):
+        if word and not words and ASSIGNMENT.match(word):
+            syntax.add_assignment(word)
+        elif word and (words or word not in _BEFORE_A_COMMAND):
             words += expand(word)
     budget.spend((position - start) // 2)
     return tuple(words)

@@ -1,20 +1,23 @@
 """Everything that a script or an argv can be seen to run, through wrappers and nested shells."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
 from turngate.rules.chains import read_chain
 from turngate.rules.syntax import MAX_NESTING, MAX_SCRIPT_LENGTH, Budget, SimpleCommand, TooComplexError
+from turngate.rules.variables import command_in, name_and_value
 from turngate.rules.words import ASSIGNMENT, UNKNOWN, as_typed, is_all_unknown, program_name
 from turngate.rules.wrappers import SHELLS, WRAPPERS, Wrapped, may_launch, unwrap
 
 _DECLARATIONS = frozenset(("export", "declare", "typeset", "local", "readonly"))
 # These change what later words mean, or take names whose subscripts bash evaluates.
-_CHANGE_THE_SHELL = _DECLARATIONS | {"alias", "enable", "hash", "let", "shopt", "mapfile", "readarray", "getopts"}
+_CHANGE_THE_SHELL = _DECLARATIONS | {"enable", "hash", "let", "shopt", "mapfile", "readarray", "getopts"}
 _SHELL_SETTINGS = re.compile(r"[-+][euvx]*o?|pipefail|errexit|nounset|xtrace")
+_SET_UP = {"export": ASSIGNMENT.match, "set": _SHELL_SETTINGS.fullmatch}
+"""What each argument must be for the builtin to need no rule."""
 _OF_INTEREST = _CHANGE_THE_SHELL | {"set", "read", "unset", "printf"}
 
 
@@ -33,18 +36,19 @@ class Command(NamedTuple):
 class Script:
     """Raises TooComplexError past a limit."""
 
-    def __init__(self, command: str | Sequence[str]) -> None:
+    def __init__(self, command: str | Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self.variables: list[str] = []
-        """Every name that is assigned, anywhere."""
+        """Those of `env`, and every one that is assigned, anywhere."""
         self.understood = True
         """Nothing runs but `commands`, and their words mean what they say."""
         self.plain = True
         self.set_up: list[Command] = []
         """`export X=1` and `set -e`, which a rule can stop but which need none to allow them."""
         self.guesses: list[Command] = []
-        """What would run if a launcher's arguments were read another way."""
+        """What would run if a launcher's arguments were read another way, or a variable is still as it was set."""
         self._budget = Budget()
         self._inputs: list[str] = []
+        self._computed_programs: set[str] = set()
         self._reads_script = self._may_read_script = False
         self._is_flat = True
         """Output goes nowhere but down a pipe or through a command's own redirect."""
@@ -54,6 +58,10 @@ class Script:
             commands = self._script(command, 0)
         else:
             commands = self._command(SimpleCommand(tuple(command), in_shell=False), 0)
+        if env:
+            commands += self._assign([f"{name}={value}" for name, value in env.items()], 0)
+        if self._computed_programs:
+            self._guess(partial(self._held_by_computed_programs, self.variables))
         if self._reads_script:
             commands += self._fed_to_a_shell(commands)
         elif self._may_read_script:
@@ -69,7 +77,6 @@ class Script:
             from turngate.rules.tree import read_syntax
 
             syntax, self._is_flat = read_syntax(text, self._budget), False
-        self.variables += syntax.variables
         self._inputs += syntax.inputs
         self.understood = self.understood and syntax.understood
         self.plain = self.plain and syntax.plain
@@ -79,7 +86,20 @@ class Script:
         for nested in syntax.nested:
             self._is_flat = False
             commands += self._script(nested, depth + 1)
-        return commands
+        return commands + self._assign(syntax.variables, depth) if syntax.variables else commands
+
+    def _assign(self, variables: Sequence[str], depth: int) -> list[Command]:
+        """Gives the commands that their values hold, as that of `EDITOR` does."""
+        self.variables += variables
+        return self._scripts(filter(None, map(command_in, variables)), depth + 1)
+
+    def _scripts(self, texts: Iterable[str], depth: int) -> list[Command]:
+        return [command for text in texts for command in self._script(text, depth)]
+
+    def _held_by_computed_programs(self, variables: Sequence[str]) -> list[Command]:
+        """As in `push="git push"; $push`."""
+        names = set(re.findall(r"\$\{?(\w+)", " ".join(self._computed_programs)))
+        return self._scripts((value for name, value in map(name_and_value, variables) if name in names), 1)
 
     def _descend(self, depth: int, characters: int) -> None:
         if depth > MAX_NESTING:
@@ -90,34 +110,36 @@ class Script:
         words = simple.words
         if UNKNOWN in "".join(words):
             self.plain = False
-            self.understood = self.understood and UNKNOWN not in words[0]
+            if UNKNOWN in words[0]:
+                self.understood = False
+                self._computed_programs.add(words[0])
             # As in `$SUDO git push`, leading variables may be empty or name a wrapper.
             if start := next((index for index, word in enumerate(words) if not is_all_unknown(word)), 0):
                 return [Command(*simple, tuple(self._command(SimpleCommand(words[start:]), depth)))]
         name = program_name(words[0]) if words else ""
-        if not words or (name in _OF_INTEREST and simple.in_shell and self._only_sets_up(words)):
-            # A redirect with no command still empties a file, as `: > file` does.
-            return [Command((":",), writes=True)] if simple.writes else []
+        if not words:
+            return _redirect_alone(simple)
+        if name in _OF_INTEREST and simple.in_shell:
+            return self._builtin(simple, depth)
         return [self._launcher(name, simple, depth) if may_launch(name, words) else Command(*simple)]
 
-    def _only_sets_up(self, words: tuple[str, ...]) -> bool:
-        """Note what a builtin does to the shell. `export` and `set -e` are then no commands of their own."""
-        name, arguments = words[0], words[1:]
-        if name == "export" and arguments and all(found := [ASSIGNMENT.match(word) for word in arguments]):
-            self.variables += [assignment[1] for assignment in found if assignment]
-        elif name in ("read", "unset"):
+    def _builtin(self, simple: SimpleCommand, depth: int) -> list[Command]:
+        """Note what it does to the shell. `export` and `set -e` are then no commands of their own."""
+        name, arguments = simple.words[0], simple.words[1:]
+        held = self._assign([*filter(ASSIGNMENT.match, arguments)], depth) if name in _DECLARATIONS else []
+        if arguments and name in _SET_UP and all(map(_SET_UP[name], arguments)):
+            self.plain = False
+            self.set_up.append(Command(simple.words))
+            return _redirect_alone(simple) + held
+        if name in ("read", "unset"):
             self.variables += [word for word in arguments if word != "-r"]
-            return False
-        elif name != "set" or not arguments or not all(map(_SHELL_SETTINGS.fullmatch, arguments)):
-            assigns = name == "printf" and "".join(arguments[:1]).startswith(("-v", UNKNOWN, "-" + UNKNOWN))
-            self.understood = self.understood and not (name in _CHANGE_THE_SHELL or name == "set" or assigns)
-            return False
-        self.plain = False
-        self.set_up.append(Command(words))
-        return True
+        assigns = name == "printf" and "".join(arguments[:1]).startswith(("-v", UNKNOWN, "-" + UNKNOWN))
+        self.understood = self.understood and not (name in _CHANGE_THE_SHELL or name == "set" or assigns)
+        return [Command(*simple), *held]
 
     def _launcher(self, name: str, simple: SimpleCommand, depth: int) -> Command:
         inner, transparent = [], False
+        self.understood = self.understood and name != "alias"  # It changes what later words mean.
         for wrapped in unwrap(simple.words):
             if wrapped.is_guess:
                 self._budget.spend(len(simple.words))
@@ -131,16 +153,13 @@ class Script:
         return Command(*simple, tuple(inner), transparent)
 
     def _launched(self, simple: SimpleCommand, wrapped: Wrapped, depth: int) -> list[Command]:
-        self.variables += wrapped.variables
         self._reads_script = self._reads_script or wrapped.reads_script
         inner = []
         in_shell = simple.in_shell and simple.words[0] in ("builtin", "command")
         for words in wrapped.commands:
             self._descend(depth + 1, len(" ".join(words)))
             inner += self._command(SimpleCommand(words, piped=simple.piped, in_shell=in_shell), depth + 1)
-        for text in wrapped.scripts:
-            inner += self._script(text, depth + 1)
-        return inner
+        return inner + self._scripts(wrapped.scripts, depth + 1) + self._assign(wrapped.variables, depth)
 
     def _guess(self, read: Callable[[], list[Command]]) -> None:
         """What is found can raise a question, but says nothing about the script as it was read."""
@@ -162,10 +181,15 @@ class Script:
                 if program_name(command.words[0]) in ("echo", "printf"):
                     arguments = [word.replace("\\n", "\n") for word in command.words[1:]]
                     texts += [" ".join(arguments[arguments[:1] in (["-e"], ["-n"]) :]), *arguments[1:]]
-            commands = [command for text in texts for command in self._script(text, depth)]
+            commands = self._scripts(texts, depth)
             fed += commands
             self.plain = False
         return fed
+
+
+def _redirect_alone(simple: SimpleCommand) -> list[Command]:
+    """A redirect with no command still empties a file, as `: > file` does."""
+    return [Command((":",), writes=True)] if simple.writes else []
 
 
 def _passing_output_on(commands: Sequence[Command]) -> list[Command]:

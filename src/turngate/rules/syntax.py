@@ -43,7 +43,7 @@ class Syntax:
     def __init__(self) -> None:
         self.commands: list[SimpleCommand] = []
         self.variables: list[str] = []
-        """Every name that is assigned, anywhere."""
+        """Every one that is assigned, anywhere, in the form that `variables` takes."""
         self.inputs: list[str] = []
         """Here-documents and here-strings."""
         self.nested: list[str] = []
@@ -54,9 +54,8 @@ class Syntax:
     def add_command(self, typed: list[str], writes: bool, piped: bool) -> bool:
         """False if a reserved word shows that it is no simple command after all."""
         start = 0
-        while start < len(typed) and (assignment := ASSIGNMENT.match(typed[start])):
-            self.variables.append(assignment[1])
-            self.plain = False
+        while start < len(typed) and ASSIGNMENT.match(typed[start]):
+            self.add_assignment(typed[start])
             start += 1
         words = typed[start:]
         is_simple = not (words and words[0] in RESERVED)
@@ -66,6 +65,10 @@ class Syntax:
             words = self._expanded(words)
         self.commands.append(SimpleCommand(tuple(words), writes, piped))
         return is_simple
+
+    def add_assignment(self, typed: str) -> None:
+        self.variables.append(_unquoted(typed))
+        self.plain = False
 
     def _expanded(self, typed: list[str]) -> list[str]:
         words: list[str] = []
@@ -78,7 +81,7 @@ class Syntax:
     def add_redirect(self, operator: str, typed: str) -> bool:
         """Whether it may change a file."""
         self.plain = False
-        target = typed if is_literal(typed) or UNKNOWN in typed else unquote(typed)
+        target = _unquoted(typed)
         if operator == "<<<":
             self.inputs.append(target)
             return False
@@ -88,3 +91,8 @@ class Syntax:
             # A computed name could be one of those, which bash opens as a socket.
             return UNKNOWN in target
         return not (target in _HARMLESS_TARGETS or (operator in (">&", "<&") and target.isascii() and target.isdigit()))
+
+
+def _unquoted(typed: str) -> str:
+    """A word with a substitution comes with its quotes already removed."""
+    return typed if is_literal(typed) or UNKNOWN in typed else unquote(typed)

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from turngate.rules.grammar import is_parsed_as_it_is, join_lines, parse
 from turngate.rules.heredocs import mask_quoted_bodies
-from turngate.rules.rough import rough_commands
+from turngate.rules.rough import read_roughly
 from turngate.rules.syntax import Budget, Syntax
 from turngate.rules.tree_redirects import RedirectReader
 from turngate.rules.tree_words import CHAINS, NOWHERE, REDIRECTS, STRUCTURES, Place
@@ -38,8 +38,7 @@ def read_syntax(text: str, budget: Budget) -> Syntax:
             if not second.doubted and masked.starts <= second.heredoc_starts:
                 reader = second
     if reader.doubted or not (certain and is_parsed_as_it_is(source)):
-        reader.syntax.understood = False
-        reader.syntax.commands += rough_commands(text, budget)
+        read_roughly(text, reader.syntax, budget)
     return reader.syntax
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from turngate.rules.heredocs import find_heredoc, first_code
-from turngate.rules.rough import rough_commands
+from turngate.rules.rough import read_roughly
 from turngate.rules.syntax import Budget, SimpleCommand
 from turngate.rules.tree_words import BLOCKS, NOWHERE, REDIRECTS, Place, WordReader
 from turngate.rules.words import DESCRIPTOR
@@ -115,9 +115,8 @@ class RedirectReader(WordReader):
         for child in (*found, None):
             between = self._source[position : child.start_byte if child else end].decode(errors="replace")
             if (missed := first_code(between)) is not None:
-                self.syntax.understood = False
                 rest = self._source[position:end].decode(errors="replace")[missed:]
-                self.syntax.commands += rough_commands(rest, self._budget)
+                read_roughly(rest, self.syntax, self._budget)
                 return
             if child:
                 self._word(child)

@@ -50,7 +50,7 @@ def _spelt_out(table: dict[str, Usage]) -> dict[str, Usage]:
 _IO_CLASS = "-c -n --class --classdata"
 _BUFFERS = "-i -o -e --input --output --error"
 _SIGNALS = "-k -s --kill-after --signal"
-_AS_USER = "-g -G -s -w --group --supp-group --shell"
+_AS_USER = "-g -G -s -w --group --supp-group --shell --whitelist-environment"
 
 # Running a command is all that these are for.
 GENERAL = _spelt_out(
@@ -88,8 +88,10 @@ GENERAL = _spelt_out(
         "pkexec": Usage("--user", reads_script=True),
         "prlimit": Usage("-p -o --pid --output"),
         "proxychains|proxychains4": Usage("-f"),
-        "runuser": Usage(f"-u --user {_AS_USER}", scripts="-c --command", reads_script=True),
-        "script": Usage("-B -E -I -m -o -O -T", rest="data", scripts="-c --command", reads_script=True),
+        "runuser": Usage(f"-u --user {_AS_USER}"),
+        "script": Usage(
+            "-B -E -I -m -o -O -T", operands=1, late_options=True, scripts="-c --command", reads_script=True
+        ),
         "setpriv": Usage("--reuid --regid --ruid --rgid --euid --egid --groups --inh-caps --bounding-set --pdeathsig"),
         "setsid": Usage(harmless="-w --wait"),
         "sg": Usage(operands=1, late_options=True, rest="line", scripts="-c", reads_script=True),

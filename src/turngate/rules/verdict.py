@@ -36,14 +36,13 @@ class Judgement:
         self, command: str | Sequence[str], env: Mapping[str, str], want_read_only: bool, *, may_force_rm: bool
     ) -> ScriptVerdict:
         try:
-            script = Script(command)
+            script = Script(command, env)
         except TooComplexError as limit:
             if self._rules.strict_rules():
                 return ScriptVerdict("forbidden", f"the command cannot be checked against the rules: {limit}")
             return ScriptVerdict(dangerous=may_force_rm)
         seen = every_command(script.commands) + script.set_up
-        variables = [*env, *script.variables]
-        may_allow = script.understood and not (variables and change_code(variables))
+        may_allow = script.understood and not (script.variables and change_code(script.variables))
         dangerous = may_force_rm and self._forces_rm(script.commands, may_allow)
         if objection := self._strictest_objection(seen, every_command(script.guesses)):
             return ScriptVerdict(objection.decision, _reason(objection), objection.rule.source, dangerous=dangerous)
@@ -52,7 +51,7 @@ class Judgement:
         if rule := self._allowing_all(script.commands):
             plain = script.plain and not env
             return ScriptVerdict("allow", rule.justification, rule.source, plain, dangerous, read_only=True)
-        if not (want_read_only and are_inert(variables)):
+        if not (want_read_only and are_inert(script.variables)):
             return ScriptVerdict(dangerous=dangerous)
         moves = any(command.words[0] in ("cd", "pushd") for command in seen)
         read_only = all(self._is_harmless(command, writes=False, moves=moves) for command in script.commands)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from turngate.rules.readings import Reading, readings
 from turngate.rules.usages import GENERAL, TOOLS, USAGES
-from turngate.rules.words import ASSIGNMENT, COMPUTED, SIMPLE_WORD, UNKNOWN, program_name, unquote
+from turngate.rules.words import COMPUTED, SIMPLE_WORD, UNKNOWN, program_name, unquote
 
 SHELLS = frozenset(("bash", "sh", "dash", "zsh", "ksh", "ash", "mksh", "rbash", "fish", "csh", "tcsh"))
 _FD_ACTIONS = ("-x", "-X", "--exec", "--exec-batch")
@@ -20,6 +21,7 @@ _HARMLESS_SHELL_OPTION = re.compile(r"-[celuvx]*o?|pipefail|errexit|nounset|xtra
 # To dash, `10>` is an argument and a redirect, and `&>` ends a command. `sh` may be either, so it is read both ways.
 _ONLY_IN_BASH = r"(?<![^\s;&|(`])[0-9]{2,}+(?=[<>])|&(?=>)"
 _STANDARD_INPUT = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+|.*\0.*", re.DOTALL)
+_USER_OPTION = re.compile(r"-[flmpP]*u|--u")
 _SHELL_TEXT = re.compile(r"[\s;&|]")
 _VERSION = re.compile(r"(?<=\w)(@|[=~<>]=)[^/]*$")
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\d*[./#%]*\}")
@@ -52,6 +54,8 @@ def unwrap(words: tuple[str, ...]) -> Iterator[Wrapped]:
     if name not in USAGES:
         yield _by_own_syntax(name, words[1:])
         return
+    if name == "runuser" and not any(map(_USER_OPTION.match, words)):
+        name = "su"
     for part in _tmux_commands(words) if name == "tmux" else (words,):
         for reading in readings(name, part):
             yield _by_usage(name, part, reading)._replace(is_guess=reading.is_guess)
@@ -128,7 +132,7 @@ def _by_usage(name: str, words: tuple[str, ...], reading: Reading) -> Wrapped:
         return Wrapped((("env", *map(unquote, SIMPLE_WORD.findall(" ".join(split).replace("\\_", " "))), *rest),))
     if name in ("parallel", "sem"):
         return _parallel(rest, options)
-    assigned = _assigned_names(rest) if usage.assigns else []
+    assigned = [*takewhile(lambda word: "=" in word or word == "!", rest)] if usage.assigns else []
     unset = [value for option, value in reading.options if name == "env" and option in ("-u", "--unset")]
     rest = rest[len(assigned) :]
     command, scripts = _command_and_scripts(name, rest, reading)
@@ -145,19 +149,15 @@ def _by_usage(name: str, words: tuple[str, ...], reading: Reading) -> Wrapped:
     return Wrapped((command,) if command else (), scripts, (*unset, *assigned), transparent, reads_script)
 
 
-def _assigned_names(words: tuple[str, ...]) -> list[str]:
-    names = []
-    for word in words:
-        if "=" not in word and word != "!":
-            break
-        names.append(assignment[1] if (assignment := ASSIGNMENT.match(word)) else word)
-    return names
-
-
 def _command_and_scripts(name: str, rest: tuple[str, ...], reading: Reading) -> tuple[tuple[str, ...], tuple[str, ...]]:
     usage, options = reading.usage, dict(reading.options)
     if usage.rest == "scripts":
         return (), rest
+    # Neither is stopped by `--`: su hands what follows the user to a shell, and flock looks behind its file.
+    if name == "su":
+        return (), _shell("sh", rest[2 if rest[:1] == ("-",) else 1 :]).scripts
+    if name == "flock" and rest and rest[0] in usage.scripts.split():
+        return (), rest[1:2]
     if program := options.get(usage.program):
         rest = (program, *rest)
     if not rest or usage.rest in ("data", "unread"):
