@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from turngate.rules.chains import read_chain
 from turngate.rules.syntax import MAX_NESTING, MAX_SCRIPT_LENGTH, Budget, SimpleCommand, TooComplexError
-from turngate.rules.variables import command_in, name_and_value
+from turngate.rules.variables import command_in, name_and_value, printf_may_assign
 from turngate.rules.words import ASSIGNMENT, UNKNOWN, as_typed, is_all_unknown, program_name
 from turngate.rules.wrappers import SHELLS, WRAPPERS, Wrapped, may_launch, unwrap
 
@@ -133,7 +133,7 @@ class Script:
             return _redirect_alone(simple) + held
         if name in ("read", "unset"):
             self.variables += [word for word in arguments if word != "-r"]
-        assigns = name == "printf" and "".join(arguments[:1]).startswith(("-v", UNKNOWN, "-" + UNKNOWN))
+        assigns = name == "printf" and printf_may_assign(arguments)
         self.understood = self.understood and not (name in _CHANGE_THE_SHELL or name == "set" or assigns)
         return [Command(*simple), *held]
 

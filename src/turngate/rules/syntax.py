@@ -9,7 +9,6 @@ MAX_NESTING = 16
 MAX_PIPES = 1000
 MAX_WORK = 4 * MAX_SCRIPT_LENGTH
 """Characters read in all, counting again what wrappers and nested shells hand on."""
-_HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 
 class TooComplexError(Exception):
@@ -90,7 +89,8 @@ class Syntax:
         if operator == "<":
             # A computed name could be one of those, which bash opens as a socket.
             return UNKNOWN in target
-        return not (target in _HARMLESS_TARGETS or (operator in (">&", "<&") and target.isascii() and target.isdigit()))
+        # Not /dev/stdout: after `1<file`, opening that empties the file.
+        return not (target == "/dev/null" or (operator in (">&", "<&") and target.isascii() and target.isdigit()))
 
 
 def _unquoted(typed: str) -> str:

@@ -1,7 +1,9 @@
 """Which variables change what a command does. Each is given as `NAME=value`, or by its name if no value is seen."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from turngate.rules.words import UNKNOWN
 
 _HOLDS_A_COMMAND = re.compile(
     r"[A-Z0-9_]*(EDITOR|VISUAL|PAGER|BROWSER|ASKPASS|COMMAND|_CMD|_PROGRAM|WRAPPER|RUNNER|LAUNCHER|_RSH)"
@@ -27,10 +29,11 @@ _HARMLESS = re.compile(
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|UTF8|IOENCODING|FAULTHANDLER)|CARGO_TERM_COLOR"
     r"|GIT_((AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)|TERMINAL_PROMPT|OPTIONAL_LOCKS)"
 )
-# How a model keeps a program from waiting for a person.
-_SWITCHED_OFF = re.compile(r"[A-Z_]*PAGER=(cat)?|[A-Z_]*EDITOR=(true|:)")
+# How a model keeps a program from waiting for a person, or `read` from trimming a line.
+_SWITCHED_OFF = re.compile(r"[A-Z_]*PAGER=(cat)?|[A-Z_]*EDITOR=(true|:)|IFS=")
 # Programs read upper-case names, so these are the script's own. npm and proxies are the exceptions.
 _SCRIPT_OWN = re.compile(r"(?!npm_|yarn_|pnpm_|.*_proxy$)[a-z_][a-z0-9_]*")
+_COUNT_INTO_A_VARIABLE = re.compile(r"%[-+ #'.*0-9hjlLtz]*+n")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -50,6 +53,12 @@ def command_in(variable: str) -> str:
     name, value = name_and_value(variable)
     # A bar in front of LESSOPEN's command asks for a pipe.
     return value.lstrip("|-") if _HOLDS_A_COMMAND.fullmatch(name) and not _SWITCHED_OFF.fullmatch(variable) else ""
+
+
+def printf_may_assign(arguments: Sequence[str]) -> bool:
+    """Bash's does so with `-v`, and for `%n` in its format."""
+    form = next((word for word in arguments if word != "--"), "")
+    return form.startswith("-v") or UNKNOWN in form or bool(_COUNT_INTO_A_VARIABLE.search(form))
 
 
 def name_and_value(variable: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from turngate.policy.verdicts import RuleDecision, ScriptVerdict
 from turngate.rules.options import Arguments, plain_git
-from turngate.rules.read_only import only_reads
+from turngate.rules.read_only import only_reads, reads_with_any_arguments
 from turngate.rules.ruleset import STRICTNESS, PrefixRule, RuleSet
 from turngate.rules.script import Command, Script, every_command
 from turngate.rules.syntax import TooComplexError
@@ -148,7 +148,8 @@ class Judgement:
         # Git runs what a repository's configuration names, and only that of a workspace root is protected.
         if writes or not only_reads(command.words) or (moves and name == "git"):
             return False
-        return self._runs_trusted(command)
+        repeats_a_reader = all(reads_with_any_arguments(it.words[0]) and self._runs_trusted(it) for it in command.inner)
+        return repeats_a_reader and self._runs_trusted(command)
 
     def _forces_rm(self, commands: Sequence[Command], may_allow: bool) -> bool:
         for command in commands:
