@@ -7,6 +7,7 @@ import pytest
 
 from tests.grants.asked import grants, succeeded, with_permissions, writes
 from tests.support import git, needs
+from turngate import describe_request
 
 pytestmark = needs("git")
 
@@ -252,3 +253,28 @@ def test_a_computed_worktree_makes_no_branch_until_it_can_finish(answering, repo
     session, asked = answering("accept", allow_git=allow_git)
     succeeded(session.shell('git tag -f before && git worktree add -b side "$OUT/side"'))
     assert (len(asked), git(outside / "side", "branch", "--show-current")) == (questions, "side\n")
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["rm -r $OUT/other", 'python3 -c \'import os, shutil; shutil.rmtree(os.environ["OUT"] + "/other")\''],
+)
+def test_another_repository_is_removed_after_one_question(answering, repository, outside, script):
+    git(repository, "clone", "-q", "--no-hardlinks", ".", outside / "other")
+    session, asked = answering("accept")
+    succeeded(session.shell(f"{script} && ! touch $OUT/new && ! touch .git/hooks/pre-commit"))
+    top = outside / "other/.git"
+    assert grants(asked) == [writes(top.parent, top, top / "config", top / "hooks")]
+    assert not top.parent.exists()
+
+
+@pytest.mark.parametrize("script", ["rm -r .git", "mv .git kept"])
+def test_taking_the_git_folder_away_asks_for_all_of_it(answering, repository, script):
+    top = repository / ".git"
+    session, asked = answering("decline", "accept")
+    assert session.shell(script).status == "denied"
+    assert "history too" in describe_request(asked[0])
+    git(repository, "fsck")
+    succeeded(session.shell(script))
+    assert grants(asked) == [writes(top, top / "config", top / "hooks")] * 2
+    assert not top.exists()

@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.grants.asked import denials, grants, succeeded, with_permissions, writes
 from tests.support import needs
+from turngate import describe_request
 
 
 def test_the_record_of_a_retry(answering, outside):
@@ -79,17 +81,85 @@ def test_a_file_in_the_home_folder_is_granted_alone(answering, home, script):
 
 
 def test_a_draft_cannot_be_renamed_to_what_is_not_granted(answering, home):
+    (home / ".rc").touch()
     session, _ = answering("accept", "decline")
     script = "set -C; echo x > ~/sedAAAAAA && mv ~/sedAAAAAA ~/.profile"
-    assert session.shell(script, **with_permissions(write=[f"{home}/.rc"])).status == "denied"
+    result = session.shell(script, **with_permissions(write=[f"{home}/.rc"]))
+    assert (result.status, denials(result)) == ("denied", [("write", f"{home}/.profile")])
     assert not (home / ".profile").exists()
 
 
-@pytest.mark.parametrize(("script", "questions"), [("mktemp -p ~", 0), ("mktemp ~/.draft.XXXXXXXXXX", 1)])
-def test_no_round_is_spent_on_a_random_name_in_the_home_folder(answering, script, questions):
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_file_in_the_home_folder_that_is_saved_by_way_of_a_random_name(answering, home, exists):
+    if exists:
+        (home / ".rc").write_text("old\n")
+    before = set(os.listdir(home))
     session, asked = answering("accept")
-    assert session.shell(script).status == "denied"
-    assert len(asked) == questions
+    save = 'draft=$(mktemp -p ~) && trap "rm $draft" EXIT && echo new > $draft && mv $draft ~/.rc'
+    succeeded(session.shell(f"{save} && ! touch ~/.profile && ! mktemp -d -p ~"))
+    draft, file = (request.additional_permissions.write for request in asked)
+    assert (draft, file) == ([asked[0].denials[0].target], [f"{home}/.rc"])
+    assert "with such random names" in describe_request(asked[0])
+    assert (home / ".rc").read_text() == "new\n"
+    assert set(os.listdir(home)) - {".local"} == before | {".rc"}
+
+
+def test_a_new_name_in_the_home_folder_brings_no_drafts(answering, home):
+    session, _ = answering("accept", "decline")
+    assert session.shell("mktemp -p ~", **with_permissions(write=[f"{home}/.rc"])).status == "denied"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param("rsync a ~/", marks=needs("rsync")),
+        pytest.param("rsync a ~/old", marks=needs("rsync")),
+        pytest.param("zip -q0 ~/a.zip a", marks=needs("zip")),
+        pytest.param("ar rc ~/a a", marks=needs("ar")),
+        pytest.param("diff ~/old a | patch ~/old", marks=needs("patch")),
+        "t=$(mktemp ~/old.XXXXXX) && cp a $t && mv $t ~/old",
+    ],
+)
+def test_programs_that_write_by_way_of_a_draft_succeed_in_the_home_folder(answering, home, workspace, script):
+    (workspace / "a").write_text("the new text\n")
+    (home / "old").write_text("old\n")
+    session, asked = answering("accept")
+    succeeded(session.shell(f"{script} && ! touch ~/other"))
+    assert any(b"the new text" in path.read_bytes() for path in home.iterdir() if path.is_file())
+    assert {os.path.dirname(path) for request in asked for path in request.additional_permissions.write} == {str(home)}
+
+
+@pytest.mark.parametrize(
+    ("script", "names"),
+    [
+        ("mkdir ~/Customer ~/tmp_results", ["Customer", "tmp_results"]),
+        ("mkdir ~/reports/tmp_results", ["reports/tmp_results"]),
+        ("cp ~/old ~/old.backup", ["old.backup"]),
+        ("cp old.Ab12Cd ~/", ["old.Ab12Cd"]),
+        ("tar xf ~/old -C ~ -m", ["old.sha256", "strategy"]),
+    ],
+)
+def test_an_ordinary_name_is_not_taken_for_a_draft(answering, home, workspace, script, names):
+    for name in ("old.Ab12Cd", "old.sha256", "strategy"):
+        (workspace / name).touch()
+    subprocess.run(["tar", "cf", home / "old", "old.sha256", "strategy"], cwd=workspace, check=True)
+    (home / "reports").mkdir()
+    session, asked = answering("accept")
+    succeeded(session.shell(script))
+    assert grants(asked) == [writes(*(home / name for name in names))]
+
+
+def test_a_granted_file_brings_no_copy_that_the_command_names(answering, home):
+    (home / ".rc").touch()
+    session, _ = answering("accept", "decline")
+    result = session.shell("cp ~/.rc ~/.rc.backup", **with_permissions(write=[f"{home}/.rc"]))
+    assert (result.status, (home / ".rc.backup").exists()) == ("denied", False)
+
+
+@pytest.mark.parametrize("script", ["mktemp -d -p ~", "mktemp ~/.draft.XXXXXXXXXX"])
+def test_a_random_name_that_no_grant_covers_costs_one_question(answering, script):
+    session, asked = answering("accept")
+    assert (session.shell(script).status, len(asked)) == ("denied", 1)
 
 
 @pytest.mark.parametrize("script", ["chmod 711 ~", "touch ~", "touch $OUT/..", "touch ~/.config"])

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from turngate.policy import operations
-from turngate.policy.denials import MOST_DENIALS, Refusal, fold, is_harmless, without_drafts
+from turngate.policy.denials import MOST_DENIALS, Refusal, fold, is_harmless
 from turngate.policy.paths import is_within
 
 PATHS = st.lists(st.sampled_from("abcdef"), min_size=1, max_size=4).map(lambda names: "/" + "/".join(names))
@@ -67,8 +67,3 @@ def test_the_ports_of_one_host_fold():
 )
 def test_what_is_harmless(operation, target, harmless):
     assert is_harmless(operation, target) == harmless
-
-
-def test_a_draft_gives_way_to_the_file_that_it_replaces():
-    replaced, elsewhere = Refusal(operations.REPLACE, "/home/me/.rc"), *creations("/srv/sedAb12Cd")
-    assert without_drafts([*creations("/home/me/sedAb12Cd"), replaced, elsewhere]) == [replaced, elsewhere]

@@ -39,7 +39,8 @@ def grant(refusals, earlier=()):
         (op.CREATE, f"{GIT}/index.lock", GIT),
         (op.CREATE, f"{GIT}/config.lock", f"{GIT}/config"),
         (op.CREATE, f"{GIT}/modules/lib/hooks/pre-push", f"{GIT}/modules/lib/hooks"),
-        (op.CREATE, f"{HOME}/sedAb12Cd", None),
+        (op.CREATE, f"{HOME}/sedAb12Cd", f"{HOME}/sedAb12Cd"),
+        (op.MAKE_FOLDER, f"{HOME}/tmp_results", f"{HOME}/tmp_results"),
         (op.ATTRIBUTES, HOME, None),
         (op.REMOVE_TREE, "/usr/local", None),
         (op.MODIFY, "/proc/sys/vm/swappiness", None),
@@ -64,6 +65,7 @@ def test_a_second_name_in_one_folder_asks_for_the_folder():
 
 def test_a_second_random_name_in_the_home_folder_is_not_asked_for():
     assert not grant([(op.CREATE, f"{HOME}/.rc.Zy98Xw")], [f"{HOME}/.rc.Ab12Cd"])
+    assert not grant([(op.CREATE, f"{HOME}/sedZy98Xw")], [f"{HOME}/sedAb12Cd"])
     assert grant([(op.CREATE, f"{HOME}/.rc.backup2")], [f"{HOME}/.rc.backup1"])
 
 
@@ -90,7 +92,7 @@ def test_many_files_of_a_git_folder_do_not_become_their_folder():
 )
 def test_a_missing_folder(missing, tried, script, granted):
     refusal = Refusal(op.MAKE_FOLDER, f"{HOME}/{missing}", followed_by=tuple(f"{HOME}/{path}" for path in tried))
-    inner = past_shared_folders([refusal], PLACE, script)
+    inner = past_shared_folders([refusal], PLACE._replace(script=script))
     assert smallest_grant(inner, PLACE, Permissions()).write == [f"{HOME}/{granted}"]
 
 

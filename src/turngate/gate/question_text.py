@@ -1,11 +1,13 @@
 """The words of a question, for every front end. What a model wrote stays text, and cannot pass for a label."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from turngate.gate.model_text import describe_denial
 from turngate.gate.records import ApprovalRequest
+from turngate.policy.access import whole_git_folder
 from turngate.policy.approval import Decision
 from turngate.policy.permissions import Permissions
 from turngate.text import printable
@@ -63,7 +65,7 @@ def _starting_with(prefix: Sequence[str]) -> str:
 def describe_grant(grant: Permissions) -> list[str]:
     return [
         *(f"read {path}" for path in grant.read),
-        *(f"write {path}{_remark_on_write(path)}" for path in grant.write),
+        *(f"write {path}{_remark_on_write(path, grant.write)}" for path in grant.write),
         *(f"connect to {target}" for target in grant.connect),
         *(f"open port {port} to this machine" for port in grant.publish),
         *(["the whole network"] if grant.network else []),
@@ -177,10 +179,16 @@ def _is_tools_own(request: ApprovalRequest) -> bool:
     return request.approval_id.startswith(f"{request.call_id}:question")
 
 
-def _remark_on_write(path: str) -> str:
+def _remark_on_write(path: str, granted: Sequence[str]) -> str:
+    from turngate.policy.drafts import is_made_up
     from turngate.policy.grants import PLACEHOLDER
     from turngate.sandbox.git import is_git_folder
 
     if path.endswith(f"/{PLACEHOLDER}"):
         return " (lets its folder be made; no other name in it)"
-    return " (history; not its hooks or config)" if is_git_folder(path) else ""
+    if is_made_up(os.path.basename(path)) and not os.path.lexists(path):
+        return " (and new files beside it with such random names)"
+    if not is_git_folder(path):
+        return ""
+    is_whole = all(part in granted for part in whole_git_folder(path))
+    return " (all of it, history too)" if is_whole else " (history; not its hooks or config)"

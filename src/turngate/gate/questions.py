@@ -66,10 +66,12 @@ def retry_grant(call: Call, attempt: SandboxAttempt, outcome: Outcome) -> Permis
     )
     # Another repository, such as the far end of a local push, gets the same grant as the workspace's own.
     others = git_folders_around(refusal.target for refusal in outcome.refusals if refusal.target.startswith("/"))
-    place = place._replace(git_folders={top: top for top in others if not is_broad(top, place)} | survey.git_folders)
     command = call.action.command or ""
-    script = command if isinstance(command, str) else " ".join(command)
-    grant = smallest_grant(past_shared_folders(outcome.refusals, place, script), place, attempt.permissions)
+    place = place._replace(
+        git_folders={top: top for top in others if not is_broad(top, place)} | survey.git_folders,
+        script=command if isinstance(command, str) else " ".join(command),
+    )
+    grant = smallest_grant(past_shared_folders(outcome.refusals, place), place, attempt.permissions)
     return NO_PERMISSIONS if refusal_of_grant(call, grant) else grant
 
 

@@ -97,6 +97,11 @@ def git_code_path(path: str, git_folder: str) -> str | None:
     return None
 
 
+def whole_git_folder(git_folder: str) -> tuple[str, ...]:
+    """The grants that together leave nothing in it to guard, since either of the inner two can run any code."""
+    return git_folder, f"{git_folder}/config", f"{git_folder}/hooks"
+
+
 def is_among_devices(path: str) -> bool:
     """Shared memory lies there too, but holds plain files, and can hold a workspace."""
     return is_within(path, "/dev") and not is_within(path, "/dev/shm")

@@ -107,17 +107,6 @@ def is_harmless(operation: str, target: str) -> bool:
     return bytecode or name in _HISTORY_FILES or "/.pytest_cache/" in target or "/.npm/_" in target
 
 
-def without_drafts(refusals: Sequence[Refusal]) -> list[Refusal]:
-    """Leave out the random name of a file's new content where the file itself is among the refusals."""
-    replaced = {parent(refusal.target) for refusal in refusals if refusal.operation == operations.REPLACE}
-    return [
-        refusal
-        for refusal in refusals
-        if refusal.operation != operations.CREATE
-        or not (parent(refusal.target) in replaced and operations.is_draft_name(name_of(refusal.target)))
-    ]
-
-
 def fold(refusals: Sequence[Refusal]) -> list[Denial]:
     """List each refusal once. Where there are too many, a folder or host stands for those in it."""
     denials = list({(denial.op, denial.target): denial for denial in map(_denial, refusals)}.values())

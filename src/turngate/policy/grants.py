@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from turngate.policy import operations
+from turngate.policy import drafts, operations
 from turngate.policy.access import (
     DENY,
     HIDDEN,
@@ -12,6 +12,7 @@ from turngate.policy.access import (
     WRITE,
     AccessTable,
     git_code_path,
+    whole_git_folder,
     without_companion_suffix,
 )
 from turngate.policy.defaults import HOME_HUBS, PROTECTED_NAMES, SYSTEM_FOLDERS, SYSTEM_TREES
@@ -41,6 +42,8 @@ class Surroundings(NamedTuple):
     never_written: tuple[str, ...] = ()
     """turngate's own state and settings: who may write these may grant themselves anything."""
     network: NetworkPolicy = NetworkPolicy()
+    script: str = ""
+    """The text of its command."""
 
 
 def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Permissions) -> Permissions:
@@ -59,7 +62,7 @@ def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Pe
         elif operation == operations.UNIX_SOCKET or (operation == operations.TCP and _may_offer(target, place.network)):
             connect.add(target)
         elif operation not in operations.CONNECTIONS and (path := path_to_write(operation, target, place, earlier)):
-            write.update(_with_partner(path, place))
+            write.update(_with_partner(path, place), _git_folders_taken_away(operation, target, place))
     write.update(path for refusal in refusals for path in refusal.followed_by if may_be_offered(path, place))
     return Permissions(
         _shortlist(read, earlier.read, place),
@@ -73,13 +76,13 @@ def may_be_offered(path: str, place: Surroundings) -> bool:
     return not (place.table.access(path) in (DENY, PRIVATE) or is_broad(path, place) or _is_sealed(path, place))
 
 
-def past_shared_folders(refusals: Sequence[Refusal], place: Surroundings, script: str) -> list[Refusal]:
+def past_shared_folders(refusals: Sequence[Refusal], place: Surroundings) -> list[Refusal]:
     """`mkdir -p ~/.config/pip` stops at a missing ~/.config, but a grant of the inner name makes both."""
     found = []
     for refusal in refusals:
         folder, later = refusal.target, refusal.followed_by
         if refusal.operation == operations.MAKE_FOLDER:
-            inner = _names_inside(folder, later, place, script) if _is_shared(folder, place) else [folder]
+            inner = _names_inside(folder, later, place) if _is_shared(folder, place) else [folder]
             elsewhere = tuple(path for path in later if not is_within(path, folder))
             found += [Refusal(operations.MAKE_FOLDER, path, followed_by=elsewhere) for path in inner]
         else:
@@ -87,17 +90,15 @@ def past_shared_folders(refusals: Sequence[Refusal], place: Surroundings, script
     return found
 
 
-def _names_inside(folder: str, wanted: Sequence[str], place: Surroundings, script: str) -> list[str]:
+def _names_inside(folder: str, wanted: Sequence[str], place: Surroundings) -> list[str]:
     """By what the program was seen to want, or else by the script's text. With neither, the next round will tell."""
     names = {path[len(folder) + 1 :].partition("/")[0] for path in wanted if is_within(parent(path), folder)}
     if not names:
         spelled = re.escape(folder.removeprefix(place.home))
-        names = set(re.findall(rf"""{spelled}/(\w[\w.-]*+)(?![^/\s"';&|)])""", script))
+        names = set(re.findall(rf"""{spelled}/(\w[\w.-]*+)(?![^/\s"';&|)])""", place.script))
     paths = [f"{folder}/{name}" for name in sorted(names)[:MOST_GRANTED_PATHS] or [PLACEHOLDER]]
     return [
-        inner
-        for path in paths
-        for inner in (_names_inside(path, wanted, place, script) if _is_shared(path, place) else [path])
+        inner for path in paths for inner in (_names_inside(path, wanted, place) if _is_shared(path, place) else [path])
     ]
 
 
@@ -126,6 +127,16 @@ def _with_partner(path: str, place: Surroundings) -> list[str]:
     return [path, f"{parent(path)}/commondir"] if is_pointer else [path]
 
 
+def _git_folders_taken_away(operation: str, target: str, place: Surroundings) -> list[str]:
+    """The git grant alone would let half of one be removed."""
+    tops = {*place.git_folders.values()}
+    if operation == operations.MOVE_FOLDER:
+        tops &= {target}
+    elif operation != operations.REMOVE_TREE:
+        return []
+    return [path for top in tops if is_within(top, target) for path in whole_git_folder(top)]
+
+
 def _may_offer(endpoint: str, network: NetworkPolicy) -> bool:
     return judge_host(network, (), *split_endpoint(endpoint)) not in ("denied", "link_local")
 
@@ -151,10 +162,13 @@ def _file_or_folder(operation: str, target: str, place: Surroundings, earlier: P
         return target
     folder = parent(target)
     is_new = operation in (operations.CREATE, operations.MAKE_FOLDER)
-    is_random = is_new and _is_random(target, earlier)
+    may_be_random = is_new and name_of(target) not in place.script
     if not _may_widen_to(folder, place):
-        # The next run would make up another name, so a question about this one is of no use.
-        return None if is_random else without_companion_suffix(target) if is_new else target
+        # A draft's grant covers the next run's draft. For any other random name a second question is of no use.
+        if may_be_random and _varies_an_earlier_name(target, earlier):
+            return None
+        return without_companion_suffix(target) if is_new else target
+    is_random = may_be_random and (drafts.is_made_up(name_of(target)) or _varies_an_earlier_name(target, earlier))
     # A program that comes back for a second name in one folder will come back for a third.
     removes = operation == operations.REMOVE
     again = any(parent(path) == folder or (removes and is_within(path, folder)) for path in earlier.write)
@@ -164,10 +178,10 @@ def _file_or_folder(operation: str, target: str, place: Surroundings, earlier: P
     return folder if again or is_random or operation in (operations.CREATE, operations.MOVE_FOLDER) else target
 
 
-def _is_random(target: str, earlier: Permissions) -> bool:
-    """By its form, or because the last round granted a name that differs from it only in a run of characters."""
+def _varies_an_earlier_name(target: str, earlier: Permissions) -> bool:
+    """Whether the last round granted a name that differs from it only in a run of characters."""
     name = name_of(target)
-    return operations.is_draft_name(name) or any(
+    return any(
         len(other) == len(name)
         and other[:_STEM] == name[:_STEM]
         and sum(ours != theirs for ours, theirs in zip(name, other, strict=True)) >= _RANDOM_CHARACTERS

@@ -20,14 +20,3 @@ PROXY = "proxy"
 RUNNING_GIT = "git"  # No refusal, but the command that met one: `git`, its folder, $PWD and its arguments, NUL between.
 
 CONNECTIONS = (UNIX_SOCKET, TCP, UDP, PROXY)
-
-# The stem and the number of random characters of the names that ln, sed, perl, Python, mktemp and GLib make up.
-_DRAFT_NAMES = (("Cu", 6), ("sed", 6), ("XX", 6), ("tmp", 8), ("tmp.", 10), (".tmp", 6), (".goutputstream-", 6))
-
-
-def is_draft_name(name: str) -> bool:
-    """Whether this is a random name for a file's new content, which is then renamed over it. No program loads one."""
-    return any(
-        name.startswith(stem) and len(name) == len(stem) + length and name[len(stem) :].replace("_", "0").isalnum()
-        for stem, length in _DRAFT_NAMES
-    )

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 
 from turngate.policy import operations
 from turngate.policy.access import DENY, HIDDEN, PRIVATE
-from turngate.policy.denials import Refusal, is_harmless, without_drafts
+from turngate.policy.denials import Refusal, is_harmless
 from turngate.policy.paths import is_within, lineage, parent
 from turngate.sandbox.git import read_small_file
 from turngate.sandbox.host_servers import could_connect, is_listening
@@ -52,7 +52,7 @@ def confirmed_refusals(
             refusals.append(Refusal(operations.CREATE, target))
         elif _can_be_reached(target) and (confirmed := _on_the_host(operation, target)):
             refusals.append(Refusal(confirmed, target))
-    return _with_what_follows(without_drafts(refusals), seen, git_commands, survey)
+    return _with_what_follows(refusals, seen, git_commands, survey)
 
 
 def _with_what_follows(

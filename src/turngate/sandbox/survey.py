@@ -20,6 +20,7 @@ from turngate.policy.access import (
     WRITE,
     Glob,
     is_among_devices,
+    whole_git_folder,
 )
 from turngate.policy.defaults import PROTECTED_NAMES
 from turngate.policy.filesystem import FileSystemPolicy
@@ -137,7 +138,7 @@ class Survey(Subscriber):
         if not self.is_folder(path):
             self.companions |= {name for end in COMPANION_SUFFIXES if (name := path + end) not in rules}
             rules.update(dict.fromkeys(self.companions, WRITE))
-        elif git.is_git_folder(path):
+        elif git.is_git_folder(path) and not self._is_open_whole(path):
             rules[path] = GIT
             self.git_folders[path] = path
             for name in GIT_BULK_FOLDERS:
@@ -154,10 +155,15 @@ class Survey(Subscriber):
         # A command may have written the pointer, and a refusal in a git folder is answered with all of that folder.
         self.git_folders.update({inner: top for inner, top in repository.grant.items() if git.is_git_folder(top)})
         for path in (*repository.grant, *git.code_paths(repository, self.home, self._read, self._links_in)):
+            if any(map(self._is_open_whole, lineage(path))):
+                continue
             rule = self.table.rule_for(path)
             if rule is None or self.table.rules[rule] != GIT or path not in repository.grant:
                 self._protect(path)
                 self._protect(self._resolve(path))
+
+    def _is_open_whole(self, git_folder: str) -> bool:
+        return all(path in self.policy.granted for path in whole_git_folder(git_folder))
 
     def _close_what_cannot_be_seen(self) -> None:
         """A command can put a guarded path out of sight, by a folder's mode or depth, and the next bring it back."""

@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 
-from turngate.policy import operations
+from turngate.policy import drafts, operations
 from turngate.policy.access import (
     CACHE,
     DENY,
@@ -195,14 +195,22 @@ class FileGuard:
         """Two new names that a granted path needs: the folders above it, and a draft to rename over it."""
         if operation == operations.MAKE_FOLDER:
             return path not in self.table.rules and any(is_within(grant, path) for grant in self.granted)
-        if operation != operations.CREATE or not operations.is_draft_name(name_of(path)):
+        if operation != operations.CREATE or not any(_brings_draft(grant, path) for grant in self.granted):
             return False
-        beside = (grant for grant in self.granted if parent(grant) == parent(path))
-        if not (any(map(is_replaceable, beside)) and self.table.can_place_tree(path)):
+        if self._intent.was_given(name_of(path)) or not self.table.can_place_tree(path):
             return False
         self.table.rules[path] = WRITE
         self._drafts.add(path)
         return True
+
+
+def _brings_draft(grant: str, path: str) -> bool:
+    if parent(grant) != parent(path):
+        return False
+    granted, name = name_of(grant), name_of(path)
+    if not os.path.lexists(grant):
+        return granted in drafts.namesakes(name) or drafts.are_alike(granted, name)
+    return is_replaceable(grant) and (granted in drafts.namesakes(name) or drafts.fits_any_file(name))
 
 
 def is_tree(path: str) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from turngate.policy import operations
-from turngate.policy.paths import is_within, name_of, parent
+from turngate.policy import drafts, operations
+from turngate.policy.paths import child, is_within, name_of, parent
 from turngate.sandbox.helper.meter import PARENT, status_of
 from turngate.sandbox.linux.caller import Caller
 from turngate.sandbox.linux.entries import is_replaceable
@@ -36,15 +36,32 @@ class Intent:
         """The note for the `git worktree add` that the caller is part of, if any."""
         return [note for note in self._git_commands() if "\0worktree\0add\0" in note[1]]
 
+    def was_given(self, name: str) -> bool:
+        """Whether an argument ends in this name, which the program then did not make up."""
+        try:
+            return os.fsencode(name) in (word.rpartition(b"/")[2] for word in self._caller.arguments()[1:])
+        except OSError:
+            return False
+
     def _with_operands(self, operation: str, path: str) -> list[tuple[str, str]]:
         if operation in (operations.REMOVE, operations.REMOVE_FOLDER):
             return [(operation, path), *((operations.REMOVE_TREE, tree) for tree in self._trees_around(path))]
         if operation == operations.MAKE_FOLDER:
             return [(operation, each) for each in (path, *self._named_below(path))]
-        if operation == operations.CREATE and operations.is_draft_name(name_of(path)):
-            beside = (named for named in self._operands() if parent(named) == parent(path) and is_replaceable(named))
-            return [*((operations.REPLACE, named) for named in beside), (operation, path)]
+        if operation == operations.CREATE and (files := self._files_behind(path)):
+            return [(operations.REPLACE, file) for file in files]
         return [(operation, path)]
+
+    def _files_behind(self, draft: str) -> list[str]:
+        """The files that a new name is to be renamed over, if it is a draft."""
+        folder, name = parent(draft), name_of(draft)
+        if not drafts.is_made_up(name) or self.was_given(name):
+            return []
+        if drafts.fits_any_file(name):
+            return [named for named in self._operands() if parent(named) == folder and is_replaceable(named)]
+        files = [child(folder, namesake) for namesake in drafts.namesakes(name)]
+        given = [file for file in files if self.was_given(name_of(file)) and not os.path.isdir(file)]
+        return (given or [*filter(is_replaceable, files)])[:1]
 
     def _git_commands(self) -> list[tuple[str, str]]:
         """Git does its work in child processes, so the command that was typed is some way up."""

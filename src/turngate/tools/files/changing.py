@@ -54,7 +54,7 @@ class FileChangeAction(Action):
             return
         roots = self.preview.workspace_roots
         place = Surroundings(table, gate.machine.home, roots, survey.git_folders, gate.own_folders)
-        needs = past_shared_folders(needs, place, "")
+        needs = past_shared_folders(needs, place)
         for path in self._paths:
             if table.access(path) == DENY:
                 self._refusal = f"{printable(path)} is denied by the user's configuration, which no grant lifts"
