@@ -26,7 +26,7 @@ def commit(folder, steps, *, in_place=""):
         spare_names = [] if name == in_place else [f"{path}.{number}.draft", f"{path}.{number}.backup"]
         pieces = content and cargo.add_content(Content([content]))
         changes.append((path, pieces, expected and cargo.add(expected), expected and path, spare_names))
-    return transaction.commit(memoryview(b"".join(cargo.loads())), changes)[0]
+    return transaction.commit(memoryview(b"".join(cargo.loads())), changes, 8)[0]
 
 
 def lay_out(folder):
@@ -87,6 +87,20 @@ def test_a_removal_needs_no_room_and_no_hard_links(folder, monkeypatch):
     monkeypatch.setattr(os, "link", full)
     assert commit(folder, [(name, None, content) for name, content in BEFORE.items()]) is None
     assert tree(folder) == {}
+
+
+@pytest.mark.parametrize("has_threads", [True, False])
+def test_many_files_leave_no_backup(workspace, monkeypatch, has_threads):
+    def refuse(*_):
+        raise RuntimeError("can't start new thread")
+
+    names = [str(number) for number in range(100)]
+    for name in names:
+        (workspace / name).write_bytes(b"old")
+    if not has_threads:
+        monkeypatch.setattr(writing, "start_new_thread", refuse)
+    assert commit(workspace, [(name, b"new", b"old") for name in names]) is None
+    assert tree(workspace) == dict.fromkeys(names, b"new")
 
 
 def test_two_names_for_one_file_lose_no_edit(folder):

@@ -156,6 +156,15 @@ def test_a_write_that_runs_out_of_room_changes_nothing(workspace):
     assert (result.status, result.data["errno"], tree(workspace)) == ("failed", "EFBIG", {})
 
 
+@pytest.mark.parametrize("processes", [6, None])
+def test_many_files_are_removed_whatever_the_cap_on_processes(workspace, processes):
+    for number in range(300):
+        (workspace / str(number)).write_text("a\n")
+    with Session(workspace, limits={"processes": processes}) as session:
+        result = session.apply_patch(patch("\n".join(f"*** Delete File: {number}" for number in range(300))))
+    assert (result.reason, tree(workspace)) == (None, {})
+
+
 def test_patches_side_by_side_lose_nothing(session, workspace):
     (workspace / "f").touch()
     with ThreadPoolExecutor(4) as pool:

@@ -10,6 +10,7 @@ from turngate.errors import InputError, SandboxError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.policy.access import COMPANION_SUFFIXES, AccessTable, without_companion_suffix
 from turngate.policy.denials import Refusal
+from turngate.policy.limits import Limits
 from turngate.policy.paths import child, lineage, parent
 from turngate.text import printable
 from turngate.tools.files.content import Cargo, Content
@@ -20,6 +21,7 @@ from turngate.tools.inputs import system_text
 CONFLICT = "ESTALE"
 MOST_BYTES = 256 << 20
 _LONGEST_PATH = 4095
+_MOST_THREADS = 8
 # Not the lock or the journals, which would tell git or SQLite that the file is in use.
 _SPARE_SUFFIXES = [suffix for suffix in COMPANION_SUFFIXES if suffix != ".lock" and not suffix.startswith("-")]
 _OWNER_LOST = "The owner, group or access list of these files could not be kept: {}. Tell the user."
@@ -98,7 +100,7 @@ def commit(attempt: SandboxAttempt, changes: Sequence[Change]) -> Failure | None
         last_load = _load_all_but_the_last(worker, cargo)
         attempt.call.stop_if_cancelled()
         with uninterrupted(attempt.call.gate):
-            worker.send("commit", last_load, packed)
+            worker.send("commit", last_load, packed, _most_threads(attempt.call.gate.limits))
             try:
                 failure, disowned = worker.receive()
             except SandboxError as error:
@@ -144,6 +146,11 @@ def _load_all_but_the_last(worker: Link, cargo: Cargo) -> bytearray:
         worker.receive()  # Or all that the pipe has no room for would pile up here.
         load = following
     return load
+
+
+def _most_threads(limits: Limits) -> int:
+    """Threads count towards the cap on processes, and reaching that would end the worker."""
+    return min(_MOST_THREADS, limits.processes // 4) if limits.processes else _MOST_THREADS
 
 
 def _spare_names(path: str, table: AccessTable | None, taken: Collection[str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _LOAD = 1 << 18
+_COST_OF_A_PIECE = 512  # To send its place takes as long as to send this many bytes, and as much memory.
 
 
 class Content(NamedTuple):
@@ -33,6 +34,8 @@ class Cargo:
         return [start, start + len(data)]
 
     def add_content(self, content: Content) -> list[list[int]]:
+        if len(content.base) < _COST_OF_A_PIECE * len(content.pieces):
+            return [self.add(bytes(content))]
         base, _ = self.add(content.base)
         return [[base + p.start, base + p.stop] if isinstance(p, range) else self.add(p) for p in content.pieces]
 

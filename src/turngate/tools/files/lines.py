@@ -18,7 +18,8 @@ class Lines:
         """Whether every line ends in LF alone."""
         # The offset and the line number of each block, and of the end.
         self._starts, self._firsts = [start], [0]
-        self._split: tuple[int, list[int]] = (-1, [])
+        # The block that was split last: its first line's number, and where each line starts.
+        self._split: tuple[int, list[int]] = (0, [])
         cut = b"\n" if b"\n" in content else b"\r"
         while start < len(content):
             # A long line is a block of its own, which never needs splitting.
@@ -47,16 +48,18 @@ class Lines:
 
     def offset(self, number: int) -> int:
         """Where a line starts."""
+        first, starts = self._split
+        if 0 <= number - first < len(starts):
+            return starts[number - first]
         if number >= self._firsts[-1]:
             return len(self.content)
         block = bisect_right(self._firsts, number) - 1
-        if number == self._firsts[block]:
-            return self._starts[block]
-        if self._split[0] != block:
-            start, end = self._starts[block : block + 2]
-            lengths = map(len, self.content[start:end].splitlines(keepends=True))
-            self._split = block, list(accumulate(lengths, initial=start))
-        return self._split[1][number - self._firsts[block]]
+        first, (start, end) = self._firsts[block], self._starts[block : block + 2]
+        if number == first:
+            return start
+        starts = list(accumulate(map(len, self.content[start:end].splitlines(keepends=True)), initial=start))
+        self._split = first, starts
+        return starts[number - first]
 
     def number_at(self, offset: int) -> int:
         """The line that starts there, if they are plain."""
@@ -73,5 +76,5 @@ class Lines:
             return self
         other, text = copy(self), BytesIO()
         other._starts = list(accumulate((text.write(rewrite(block)) for _, block in self.blocks()), initial=0))
-        other.content, other.is_plain, other._split = text.getvalue(), True, (-1, [])
+        other.content, other.is_plain, other._split = text.getvalue(), True, (0, [])
         return other

@@ -69,14 +69,16 @@ class Finder:
 
     def find(self, wanted: list[str], start: int, *, at_end: bool = False) -> int | None:
         """The first match of the strictest pass that has one. `start` never goes back from one call to the next."""
-        last = len(self.lines) - len(wanted)
-        if not wanted or last < start:
-            return None if wanted else start
+        if not wanted:
+            return start
         text = as_text(wanted)
         if at_end:  # With one place to look, what a strict pass matches the loosest does too.
-            return last if loosened(self.lines.text(last, len(self.lines))) == loosened(text) else None
-        for steps in range(_LOOSEST + 1):
-            if (found := self._view(steps).find(loosened(text, steps), start)) is not None:
+            last = (count := len(self.lines)) - len(wanted)
+            return last if last >= start and loosened(self.lines.text(last, count)) == loosened(text) else None
+        if (found := self._views[0].find(text, start)) is not None:
+            return found
+        for steps, step in enumerate(_STEPS, 1):
+            if (found := self._view(steps).find(text := step(text), start)) is not None:
                 return found
         return None
 

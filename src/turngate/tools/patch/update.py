@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from turngate.errors import InputError
@@ -29,21 +30,21 @@ def update(content: bytes, hunks: Sequence[Hunk], path: str, *, may_quote: bool 
     mark = BOM_UTF8 if content.startswith(BOM_UTF8) and not _spell_out_a_mark(hunks) else b""
     lines = Lines(content, len(mark))
     finder = Finder(lines, lambda: _sought(hunks))
-    edits = sorted(_edits(finder, hunks, path, may_quote), key=lambda edit: edit.start)
+    edits = sorted(_edits(finder, hunks, path, may_quote), key=attrgetter("start"))
     return Updated(Content([mark, *_pieces(lines, edits)], content), edits)
 
 
 def _pieces(lines: Lines, edits: Sequence[Edit]) -> Iterator[bytes | range]:
     count, ending = len(lines), lines.first_ending() or b"\n"
     kept_from = 0
-    for edit in (*edits, Edit(count, count, [])):
-        if kept_from < edit.start:
-            yield range(lines.offset(kept_from), lines.offset(edit.start))
-            if edit.start == count and not lines.content.endswith((b"\n", b"\r")):
+    for start, end, added in (*edits, Edit(count, count, [])):
+        if kept_from < start:
+            yield range(lines.offset(kept_from), lines.offset(start))
+            if start == count and not lines.content.endswith((b"\n", b"\r")):
                 yield ending
-        if edit.lines:
-            yield ending.join([*edit.lines, b""])
-        kept_from = max(kept_from, edit.end)
+        if added:
+            yield ending.join(added) + ending
+        kept_from = max(kept_from, end)
 
 
 def _sought(hunks: Sequence[Hunk]) -> bytes:
@@ -68,30 +69,27 @@ def _edits(finder: Finder, hunks: Sequence[Hunk], path: str, may_quote: bool) ->
             if (anchor := finder.find([hunk.anchor], position)) is None:
                 raise mismatch(number, of_anchor=True)
             position = anchor + 1
-        if all(line[0] == "+" for line in hunk.lines):
-            yield from _runs(hunk.lines, len(finder.lines) if hunk.anchor is None or hunk.at_end else position)
+        if not (wanted := old_lines(lines := hunk.lines)):
+            yield from _runs(lines, len(finder.lines) if hunk.anchor is None or hunk.at_end else position)
             continue
-        for lines in _readings(hunk.lines):
-            wanted = old_lines(lines)
-            if (start := finder.find(wanted, position, at_end=hunk.at_end)) is not None:
-                break
-        else:
+        start = finder.find(wanted, position, at_end=hunk.at_end)
+        if start is None and not wanted[-1]:
+            lines, wanted = _without_last_blank(lines), wanted[:-1]
+            start = finder.find(wanted, position, at_end=hunk.at_end)
+        if start is None:
             raise mismatch(number, of_anchor=False)
         yield from _runs(lines, start)
         position = start + len(wanted)
 
 
-def _readings(lines: list[str]) -> Iterator[list[str]]:
+def _without_last_blank(lines: list[str]) -> list[str]:
     """A blank line at the end of a hunk may stand for the end of the file, or only set two hunks apart."""
-    yield lines
     last_old = max(index for index, line in enumerate(lines) if line[0] != "+")
-    if lines[last_old][1:]:
-        return
     shorter = [*lines[:last_old], *(["+"] if lines[last_old] == " " else []), *lines[last_old + 1 :]]
     last_new = max((index for index, line in enumerate(shorter) if line[0] != "-"), default=None)
     if last_new is not None and not shorter[last_new][1:]:
         shorter[last_new : last_new + 1] = ["-"] if shorter[last_new] == " " else []
-    yield shorter
+    return shorter
 
 
 def _runs(lines: Sequence[str], position: int) -> Iterator[Edit]:

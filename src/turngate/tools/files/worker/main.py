@@ -45,7 +45,7 @@ def serve(requests: Iterator[Any], sink: BinaryIO) -> None:
             sink.write(framed(None))
         else:
             cargo += arguments[0]
-            sink.write(framed(commit(memoryview(cargo), arguments[1])))
+            sink.write(framed(commit(memoryview(cargo), *arguments[1:])))
             cargo = bytearray()
         sink.flush()
 

@@ -7,7 +7,16 @@ import os
 import stat
 
 from turngate.tools.files.worker.looking import chunks, error_name, holds, missing_folders, stamp
-from turngate.tools.files.worker.writing import Model, create, fill, link, put_symlink, succeeds, write_in_place
+from turngate.tools.files.worker.writing import (
+    Model,
+    create,
+    fill,
+    link,
+    put_symlink,
+    remove_all,
+    succeeds,
+    write_in_place,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,9 +26,11 @@ if TYPE_CHECKING:
     from turngate.tools.files.worker.writing import Pieces
 
 
-def commit(cargo: memoryview, changes: list[tuple[Any, ...]]) -> tuple[tuple[str, str, list[str]] | None, list[str]]:
+def commit(
+    cargo: memoryview, changes: list[tuple[Any, ...]], most_threads: int
+) -> tuple[tuple[str, str, list[str]] | None, list[str]]:
     """Gives the fields of `access.Failure` if it failed, and the files that could not keep their owner."""
-    transaction = Transaction()
+    transaction = Transaction(most_threads)
     try:
         transaction.carry_out([Change(cargo, *fields) for fields in changes])
     except Exception as error:
@@ -56,7 +67,8 @@ class Change:
 class Transaction:
     """Everything that takes room on the disk is done first. What is left are renames, each of which can be undone."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_threads: int) -> None:
+        self._most_threads = most_threads
         self.at = ""
         self.disowned: list[str] = []
         self._undo: list[tuple[str, Callable[[], object]]] = []
@@ -72,13 +84,13 @@ class Transaction:
         for change in changes:
             self.at = change.path
             self._swap(change, undoable=change is not changes[-1])
-        self._remove_spares()
+        remove_all(self._spares, self._most_threads)
 
     def roll_back(self) -> list[str]:
         """Gives the paths that could not be put back. Their backups then stay."""
         stuck = [path for path, undo in reversed(self._undo) if not succeeds(undo)]
         if not stuck:
-            self._remove_spares()
+            remove_all(self._spares, self._most_threads)
         for folder in reversed(self._new_folders):
             succeeds(os.rmdir, folder)
         return stuck
@@ -202,10 +214,6 @@ class Transaction:
     def _fill(self, descriptor: int, change: Change, content: Pieces) -> None:
         if not fill(descriptor, content, change.model):
             self.disowned.append(change.path)
-
-    def _remove_spares(self) -> None:
-        for name in self._spares:
-            succeeds(os.unlink, name)
 
 
 def _can_be_replaced(path: str, kind: int) -> bool:

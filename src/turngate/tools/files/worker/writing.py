@@ -1,4 +1,4 @@
-"""Writes one file."""
+"""Writes, links and removes files."""
 
 from __future__ import annotations
 
@@ -6,16 +6,18 @@ import errno
 import os
 import stat
 import sys
+from _thread import LockType, allocate_lock, start_new_thread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Collection, Iterable
 
     Pieces = Iterable[bytes | memoryview]
 
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.EMLINK, errno.EXDEV, errno.ENOSYS)
 _READ_BY_ALL = stat.S_IRGRP | stat.S_IROTH
 _ACCESS_LIST = "system.posix_acl_access"
+_REMOVALS_PER_THREAD = 12
 
 
 class Model:
@@ -85,6 +87,25 @@ def link(source: str, target: str) -> bool:
             raise
         return False
     return True
+
+
+def remove_all(paths: Collection[str], most_threads: int) -> None:
+    """Freeing a file's blocks can wait for the disk, so threads do their waiting side by side."""
+    left = iter(paths)
+
+    def remove(busy: LockType) -> None:
+        with busy:
+            for path in left:
+                succeeds(os.unlink, path)
+
+    locks = [allocate_lock() for _ in range(min(len(paths) // _REMOVALS_PER_THREAD, most_threads))]
+    for lock in locks:
+        try:
+            start_new_thread(remove, (lock,))
+        except RuntimeError:  # None can be started.
+            break
+    for lock in (allocate_lock(), *locks):  # The first takes what is left, and the others only wait.
+        remove(lock)
 
 
 def succeeds(function: Callable[..., object], *arguments: object) -> bool:
