@@ -47,12 +47,34 @@ def test_update(before, hunks, after):
         ("-end\n@@\n-def f():", "The text is at line 1"),
         ("@@ -1,2 +1,2 @@\n-end", "takes no line numbers"),
         (" def f():\n-    return 1\n+    return 2", "already has the new lines"),
+        ("--- a/f\n+++ b/f\n@@\n-end", "Leave out the '---' and '+++' lines"),
+        ("@@ ... @@\n-end", "no second '@@'"),
     ],
 )
 def test_a_mismatch_says_how_to_repair_it(hunks, advice):
     with pytest.raises(InputError) as raised:
         updated(b"def f():\n    return 2\nend\n", hunks)
     assert advice in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("hunk", "advice"),
+    [
+        (" a\n-b\n c\n d", "Line 2 is '', where the patch has 'b'"),
+        (" b\n made up\n-c\n d", "Line 4 is 'c', where the patch has 'made up'"),
+    ],
+)
+def test_a_mismatch_names_the_line_that_was_skipped_or_made_up(hunk, advice):
+    with pytest.raises(InputError, match=advice):
+        updated(b"a\n\nb\nc\nd\n", hunk)
+
+
+@pytest.mark.parametrize("body", ["*** Update File: f\n-a", "*** Add File: f\n+a", "*** Delete File: f"])
+def test_the_end_marker_may_be_repeated_but_nothing_else_may_follow_it(body):
+    text = patch(body)
+    assert parse(text + "*** End Patch") == parse(text + "\n*** End Patch\n") == parse(text)
+    with pytest.raises(InputError, match="the patch goes on after it"):
+        parse(text + text)
 
 
 def test_a_patch_with_other_line_endings_reads_the_same():

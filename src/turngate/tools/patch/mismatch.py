@@ -15,8 +15,9 @@ from turngate.tools.patch.parser import Hunk, old_lines, quoted
 _MOST_LINES_SHOWN = 30
 _LONGEST_LINE_SHOWN = 300
 _MOST_PLACES_PER_LINE = 50
+_MOST_LINES_SKIPPED = 5
 _MOST_LINES_SEARCHED_BY_WORD = 100_000
-_LINE_NUMBERS = re.compile(r"-\d+(,\d+)? \+\d+")
+_LINE_NUMBERS = re.compile(r"-\d+(,\d+)? \+\d+|(\.\.\. )?@@$")
 _WORD = re.compile(r"\w+")
 
 
@@ -34,7 +35,11 @@ def describe_mismatch(
         report += [f"(and {len(wanted) - _MOST_LINES_SHOWN} more)"] if len(wanted) > _MOST_LINES_SHOWN else []
     report.append(f"\nThat is hunk {number + 1} of {len(hunks)} for this file. Nothing was changed.")
     if of_anchor and _LINE_NUMBERS.match(wanted[0]):
-        report.append("'@@' takes no line numbers: write it alone, or with the text of a line above the change.")
+        report.append(
+            "'@@' takes no line numbers and no second '@@': write it alone, or with a line from above the change."
+        )
+    elif [line[:4] for line in hunk.lines] == ["--- ", "+++ "]:
+        report.append("Leave out the '---' and '+++' lines: '*** Update File' already names the file.")
     elif file is not None:
         report += _advice(file, wanted, hunk, position, of_anchor)
     return "\n".join(report)
@@ -46,13 +51,13 @@ def _advice(file: Finder, wanted: list[str], hunk: Hunk, position: int, of_ancho
     have, want = file.loosest_lines, [loosened(as_text([line])) for line in wanted]
     if (start := _likeliest_start(have, want, position)) is None:
         return ["No line of the file is like these. Read it again."]
-    differing = next((at for at, line in enumerate(want) if have[start + at] != line), None)
-    if differing is None and start < position:
+    differing = _agreeing(have, want, start)
+    if differing == len(want) and start < position:
         cause = (
             f"The text is at line {start + 1}, but the search began after line {position}. "
             "Put hunks in the file's order, with no overlap, and do not repeat the '@@' line below it."
         )
-    elif differing is None:
+    elif differing == len(want):
         cause = f"The text is at line {start + 1}, which is not the end: leave out '*** End of File'."
     elif not of_anchor and _is_applied(have, hunk):
         cause = "The file already has the new lines, so this hunk may have been applied before."
@@ -61,7 +66,7 @@ def _advice(file: Finder, wanted: list[str], hunk: Hunk, position: int, of_ancho
     else:
         at = start + differing
         cause = f"Line {at + 1} is {quoted(_decoded(lines[at]))}, where the patch has {quoted(wanted[differing])}."
-    first = max(0, start - 2, start + (differing or 0) - _MOST_LINES_SHOWN // 2)
+    first = max(0, start - 2, start + differing - _MOST_LINES_SHOWN // 2)
     last = min(len(lines), start + len(want) + 2, first + _MOST_LINES_SHOWN)
     nearest = (f"{at + 1:>6}| {_shown(_decoded(lines[at]))}" for at in range(first, last))
     return [cause, "The nearest lines:", *nearest]
@@ -77,7 +82,17 @@ def _likeliest_start(have: Lines, want: list[bytes], position: int) -> int | Non
     for offset, line in enumerate(want):
         for at in places.get(line, ()):
             votes[max(0, at - offset)] += 1000 // len(places[line])
-    return votes.most_common(1)[0][0] if votes else None
+    if not votes:
+        return None
+    # A line that the hunk skips or makes up splits the vote. Only the start of its first part shows which line that is.
+    best = votes.most_common(1)[0][0]
+    near = (start for start, _ in votes.most_common() if abs(start - best) <= _MOST_LINES_SKIPPED)
+    return max(near, key=lambda start: _agreeing(have, want, start))
+
+
+def _agreeing(have: Lines, want: list[bytes], start: int) -> int:
+    """How many lines agree before the first that differs."""
+    return next((at for at, line in enumerate(want) if have[start + at] != line), len(want))
 
 
 def _places(have: Lines, want: list[bytes], position: int) -> dict[bytes, list[int]]:

@@ -51,7 +51,7 @@ def parse(text: str) -> list[Operation]:
         raise InputError(f"Invalid patch: the first line must be '{_BEGIN}', not {quoted(lines[0])}{_hint(lines[0])}")
     if lines[-1].strip(WHITESPACE) != _END:
         raise InputError(f"Invalid patch: the last line must be '{_END}', not {quoted(lines[-1])}")
-    if not (operations := _Reader(lines[:-1]).operations()):
+    if not (operations := _Reader(lines).operations()):
         raise InputError("Invalid patch: it is empty, as it names no file")
     return operations
 
@@ -78,15 +78,16 @@ def _header(line: str) -> tuple[Kind, str] | None:
 
 class _Reader:
     def __init__(self, lines: list[str]) -> None:
-        self._lines = lines
+        """The last line is the end marker, at which every loop stops."""
+        self._lines = [*lines[:-1], _END]
         self._at = 1
 
     def operations(self) -> list[Operation]:
         operations: list[Operation] = []
-        if self._peek().strip(WHITESPACE).startswith("*** Environment ID:"):
+        if self._lines[self._at].strip(WHITESPACE).startswith("*** Environment ID:"):
             self._at += 1
-        while self._more():
-            if (header := _header(self._peek().strip(WHITESPACE))) is None:
+        while (line := self._lines[self._at].strip(WHITESPACE)) != _END:
+            if (header := _header(line)) is None:
                 adding = operations and operations[-1].kind == "add"
                 raise self._fault("each line of a new file starts with '+'" if adding else _EXPECTED_HEADER)
             if len(operations) == MOST_OPERATIONS:
@@ -97,23 +98,29 @@ class _Reader:
                 operations.append(self._update(path))
             else:
                 operations.append(Operation(kind, path, [self._new_file()] if kind == "add" else []))
+        # Models often write the marker twice.
+        if any(line.strip(WHITESPACE) not in ("", _END) for line in self._lines[self._at :]):
+            raise self._fault(f"the patch goes on after it; put every file between one '{_BEGIN}' and one '{_END}'")
         return operations
 
     def _new_file(self) -> Hunk:
         lines, start = self._lines, self._at
-        self._at = next((at for at in range(start, len(lines)) if lines[at][:1] != "+"), len(lines))
+        self._at = next(at for at in range(start, len(lines)) if lines[at][:1] != "+")
         return Hunk(None, lines[start : self._at])
 
     def _update(self, path: str) -> Operation:
         move_to = None
-        if (line := self._peek().rstrip(WHITESPACE)).startswith(_MOVE):
+        if (line := self._lines[self._at].rstrip(WHITESPACE)).startswith(_MOVE):
             move_to = line.removeprefix(_MOVE)
             self._at += 1
         hunks: list[Hunk] = []
-        while self._more() and not _header(line := self._peek().rstrip(WHITESPACE)):
+        while True:
+            line = self._lines[self._at].rstrip(WHITESPACE)
             if line == "@@" or line.startswith("@@ "):
                 self._at += 1
                 hunks.append(self._hunk(line[3:] or None))
+            elif line == _END or _header(line):
+                break
             elif not hunks:
                 hunks.append(self._hunk(None))
             elif line:
@@ -125,20 +132,15 @@ class _Reader:
         return Operation("update", path, hunks, move_to)
 
     def _hunk(self, anchor: str | None) -> Hunk:
-        lines, start = self._lines, self._at
-        self._at = next((at for at in range(start, len(lines)) if lines[at][:1] not in " -+"), len(lines))
-        if self._at == start:
+        lines, at, body = self._lines, self._at, []
+        while (line := lines[at] or " ")[0] in " -+":
+            body.append(line)
+            at += 1
+        if not body:
             raise self._fault("a hunk needs lines that start with ' ', '-' or '+', after at most one '@@' line")
-        body = [line or " " for line in lines[start : self._at]]
-        at_end = self._peek().rstrip(WHITESPACE) == _END_OF_FILE
-        self._at += at_end
+        at_end = line.rstrip(WHITESPACE) == _END_OF_FILE
+        self._at = at + at_end
         return Hunk(anchor, body, at_end)
 
-    def _more(self) -> bool:
-        return self._at < len(self._lines)
-
-    def _peek(self) -> str:
-        return self._lines[self._at] if self._more() else _END
-
     def _fault(self, problem: str) -> InputError:
-        return InputError(f"Invalid patch hunk on line {self._at + 1}, {quoted(self._peek())}: {problem}")
+        return InputError(f"Invalid patch hunk on line {self._at + 1}, {quoted(self._lines[self._at])}: {problem}")
