@@ -12,7 +12,8 @@ from mcp import types
 from turngate import ApprovalRequest, Decision
 from turngate.mcp import streams
 from turngate.mcp.forms import decision_from, form_for
-from turngate.mcp.tickets import MOST_OPEN, Tickets
+from turngate.mcp.limits import OPEN_BYTES, TICKETS
+from turngate.mcp.tickets import Tickets
 from turngate.mcp.turns import LONGEST_SECONDS, PAUSE_SECONDS, Turns
 
 
@@ -47,10 +48,19 @@ def test_a_turn_with_no_pause_still_ends():
 async def test_the_oldest_ticket_makes_room():
     abandoned = []
     tickets = Tickets(60, abandoned.append)
-    names = [tickets.issue("shell", {"a": 1, "b": 2}, number) for number in range(MOST_OPEN + 1)]
+    names = [tickets.issue("shell", {"a": 1, "b": 2}, number) for number in range(TICKETS + 1)]
     assert (abandoned, tickets.redeem(names[0], "shell", {"a": 1, "b": 2})) == ([0], None)
     assert tickets.redeem(names[1], "exec_command", {"a": 1, "b": 2}) is None
     assert tickets.redeem(names[1], "shell", {"b": 2, "a": 1}) == 1
+
+
+@pytest.mark.anyio
+async def test_the_oldest_large_ticket_makes_room_for_another():
+    abandoned, large = [], {"stdin": "a" * (OPEN_BYTES // 3)}
+    tickets = Tickets(60, abandoned.append)
+    for number, input in enumerate(({}, large, large, {}, large)):
+        tickets.issue("shell", input, number)
+    assert abandoned == [1]
 
 
 @given(st.lists(st.text("aé{\r", max_size=9)), st.integers(1, 12))
@@ -58,7 +68,7 @@ def test_lines_are_the_same_however_they_arrive(lines, chunk):
     async def read(file):
         return [line async for line in streams.read_lines(file.fileno())]
 
-    with tempfile.TemporaryFile() as file, patch.multiple(streams, MOST_LINE_BYTES=8, _CHUNK=chunk):
+    with tempfile.TemporaryFile() as file, patch.multiple(streams, LINE_BYTES=8, _CHUNK=chunk):
         file.write("".join(f"{line}\n" for line in lines).encode())
         file.seek(0)
         got = asyncio.run(read(file))

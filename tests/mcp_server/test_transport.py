@@ -9,12 +9,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.mcp_server.support import MODERN
+from tests.mcp_server.support import MODERN, yes_to
 from tests.server.client import capped, crowded
 from tests.server.test_fuzz import mutated
 from tests.support import eventually
-from turngate.mcp.streams import MOST_LINE_BYTES
-from turngate.mcp.transport import MOST_OPEN, TOO_MANY_CALLS
+from turngate.mcp.limits import LINE_BYTES, OPEN_BYTES, OPEN_REQUESTS
+from turngate.mcp.transport import TOO_MANY_CALLS
 
 CALL = b'"method":"tools/call","params":{"name":"shell","arguments":{"command":"touch ran",%b}}'
 
@@ -73,7 +73,7 @@ def test_a_batch_is_answered_as_one_in_the_version_that_has_them(wire, marker):
 
 def test_a_call_past_the_limit_is_refused_and_the_rest_is_still_heard(wire, workspace):
     client = wire("-a", "untrusted", version="2025-11-25")
-    numbers = [client.start("touch asked") for _ in range(MOST_OPEN)]
+    numbers = [client.start("touch asked") for _ in range(OPEN_REQUESTS)]
     assert {client.read()["method"] for _ in numbers} == {"elicitation/create"}
     assert (client.start("touch refused"), TOO_MANY_CALLS) == fault(client.read())
     client.write(line(request(numbers[1])))
@@ -85,15 +85,45 @@ def test_a_call_past_the_limit_is_refused_and_the_rest_is_still_heard(wire, work
     assert os.listdir(workspace) == []
 
 
+def large(command):
+    """Two of these calls can be open, and not three."""
+    return {"name": "shell", "arguments": {"command": command, "stdin": "a" * (OPEN_BYTES // 3)}}
+
+
+def test_a_call_is_refused_for_the_size_of_those_that_are_open(wire, workspace):
+    client = wire("-a", "untrusted", version="2025-11-25")
+    asked = {client.request("tools/call", **large("touch asked")): client.read() for _ in range(2)}
+    assert (client.request("tools/call", **large("touch refused")), TOO_MANY_CALLS) == fault(client.read())
+    assert client.shell("pwd")["structuredContent"]["stdout"] == f"{workspace}\n"
+    number, question = asked.popitem()
+    client.send(id=question["id"], result={"action": "accept"})
+    assert client.read()["id"] == number
+    client.request("tools/call", **large("touch later"))
+    assert (client.read()["method"], os.listdir(workspace)) == ("elicitation/create", ["asked"])
+
+
+def test_an_answer_is_not_refused_for_the_size_of_other_calls(wire, marker):
+    client = wire()
+    asks = large("wc -c")
+    asks["arguments"]["sandbox_permissions"] = "require_escalated"
+    client.request("tools/call", **asks)
+    question = client.read()["result"]
+    for _ in range(3):
+        number = client.request("tools/call", **large(f"sleep {marker}"))
+    assert fault(client.read()) == (number, TOO_MANY_CALLS)
+    client.request("tools/call", **asks, **yes_to(question))
+    assert int(client.read()["result"]["structuredContent"]["stdout"]) == OPEN_BYTES // 3
+
+
 def test_the_limits_hold_under_a_cap_on_memory_and_time(wire, workspace, monkeypatch):
     monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
     client = capped(wire(version="2025-11-25"))
-    room = MOST_LINE_BYTES - 200
+    room = LINE_BYTES - 200
     for members, cause in [
         (b'"x":%b' % crowded(room), "100,000 values"),
         (b'"x":' + b"[" * 50_000, "recursion"),
         (b'"x":' + b"1" * 1_000_000, "out of range"),
-        (b'"stdin":"%b"' % (b"a" * MOST_LINE_BYTES), "64 MiB"),
+        (b'"stdin":"%b"' % (b"a" * LINE_BYTES), "64 MiB"),
     ]:
         client.write(b'{%b,"jsonrpc":"2.0","id":7}\n' % (CALL % members))
         reply = client.read()
@@ -107,7 +137,7 @@ def test_a_client_that_only_writes_is_made_to_wait(wire):
     client, ids, sent = wire(version="2025-11-25"), [f"{number:x>2000}" for number in range(1500)], []
     writer = threading.Thread(target=lambda: sent.extend(client.write(line(request(each))) for each in ids))
     writer.start()
-    eventually(lambda: len(sent) > MOST_OPEN)
+    eventually(lambda: len(sent) > OPEN_REQUESTS)
     writer.join(1)
     assert len(sent) < len(ids)
     assert {client.read()["id"] for _ in ids} == set(ids)

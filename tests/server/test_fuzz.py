@@ -94,7 +94,7 @@ def test_lines_with_damaged_bytes(confined, data):
 @given(st.binary() | values.map(lambda value: json.dumps({"id": value, "method": value, "params": value}).encode()))
 def test_the_line_after_any_bytes_is_read(noise):
     stream = io.BytesIO(noise + b'\n{"id":"last"}\n')
-    *earlier, last = iter(lambda: read_message(stream), None)
+    *earlier, last = (message for message, _ in iter(lambda: read_message(stream), None))
     assert last.id == "last"
     assert all(isinstance(message, Envelope | BadLine) for message in earlier)
 

@@ -13,7 +13,7 @@ import pytest
 from tests.server.client import COMMAND_QUESTION, audit_trail, capped, crowded, peak_memory
 from tests.support import TURNGATE, eventually, processes_with, turngate_cli
 from turngate.json_size import MOST_VALUES, has_too_many_values
-from turngate.server.limits import INPUT_DEPTH, LINE_BYTES, THREADS
+from turngate.server.limits import BYTES_PER_VALUE, INPUT_DEPTH, LINE_BYTES, RUNNING_BYTES, THREADS
 
 HELLO = json.dumps({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "é", "version": "1"}}})
 FLOOD = {"processId": "p", "streamStdoutStderr": True, "disableOutputCap": True, "disableTimeout": True}
@@ -76,6 +76,36 @@ def test_the_limits_hold_under_a_cap_on_memory_and_time(start, monkeypatch):
     assert "out of range" in call(b"1" * room)["error"]["message"]
     assert call(crowded(MOST_VALUES))["result"]["status"] == "failed"
     assert int(call(b'{"command":"wc -l","stdin":"%b"}' % (b",[\\n" * (room // 4)))["result"]["stdout"]) == room // 4
+
+
+@pytest.mark.parametrize("kind", ["text", "values"])
+def test_a_request_is_refused_for_the_size_of_those_that_run(client, workspace, kind):
+    def start_large(name):
+        return client.send("command/exec", command=["sleep", "600"], processId=name, disableTimeout=True, **padding)
+
+    room = 6  # For that many, and not for one more.
+    size = RUNNING_BYTES * 2 // (2 * room + 1)
+    padding = {"padding": "a" * size if kind == "text" else [0] * (size // (BYTES_PER_VALUE + 3))}
+    thread = client.thread()
+    running = [start_large(f"p{number}") for number in range(room)]
+    assert client.reply(start_large("refused"))["error"]["code"] == -32001
+    call = {"threadId": thread, "tool": "shell", "input": {"command": "touch refused"}, **padding}
+    assert "128 MiB" in client.error("tool/call", **call)["message"]
+
+    assert client.shell(thread, "touch asked", "accept", sandbox_permissions="require_escalated")["exit_code"] == 0
+    client.call("turn/interrupt", threadId=thread, **padding)
+    client.call("command/exec/terminate", processId="p0")
+    assert client.result(running[0])["exitCode"] == 137
+    listed = eventually(lambda: client.reply(client.send("command/exec", command=["ls"], **padding)).get("result"))
+    assert listed["stdout"] == "asked\n"
+
+
+def test_finished_calls_give_their_memory_back(client):
+    thread, stdin = client.thread(), "a" * (8 << 20)
+    for _ in range(24):
+        client.seen.clear()
+        assert client.shell(thread, "true", stdin=stdin)["exit_code"] == 0
+    assert peak_memory(client) < 24 * len(stdin)
 
 
 @pytest.mark.parametrize("value", [0, "a", ',"[{', "\\"])

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import anyio
 
-MOST_LINE_BYTES = 64 << 20
+from turngate.mcp.limits import LINE_BYTES
+
 KEPT_OF_EACH_END = 256
 _CHUNK = 1 << 18
 
@@ -32,7 +33,7 @@ async def read_lines(descriptor: int) -> AsyncIterator[bytes | Oversized]:
         pieces = (chunk or b"\n").split(b"\n")
         for number, piece in enumerate(pieces, 1):
             line += piece
-            if is_oversized := is_oversized or len(line) > MOST_LINE_BYTES:
+            if is_oversized := is_oversized or len(line) > LINE_BYTES:
                 del line[KEPT_OF_EACH_END:-KEPT_OF_EACH_END]
             if number < len(pieces):
                 whole, line = bytes(line).removeprefix(BOM_UTF8), bytearray()

@@ -7,12 +7,15 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from turngate.mcp.limits import OPEN_BYTES, SMALL_BYTES, TICKETS
+from turngate.mcp.messages import size_of
+
 T = TypeVar("T")
-MOST_OPEN = 64
 
 
 class _Ticket(NamedTuple, Generic[T]):
     fingerprint: bytes
+    size: int
     waiting: T
     timer: asyncio.TimerHandle
 
@@ -26,17 +29,25 @@ class Tickets(Generic[T]):
         self._open: dict[str, _Ticket[T]] = {}
 
     def issue(self, tool: str, input: Mapping[str, Any], waiting: T) -> str:
-        if len(self._open) >= MOST_OPEN:
-            self._expire(next(iter(self._open)))
+        fingerprint, size = _measure(tool, input)
+        self._make_room(size)
         name = secrets.token_urlsafe(24)
         timer = asyncio.get_running_loop().call_later(self._seconds, self._expire, name)
-        self._open[name] = _Ticket(_fingerprint(tool, input), waiting, timer)
+        self._open[name] = _Ticket(fingerprint, size, waiting, timer)
         return name
 
     def redeem(self, name: str, tool: str, input: Mapping[str, Any]) -> T | None:
         """A ticket that is shown with another call stays good for its own."""
         ticket = self._open.get(name)
-        return self._take(name) if ticket and ticket.fingerprint == _fingerprint(tool, input) else None
+        return self._take(name) if ticket and ticket.fingerprint == _measure(tool, input)[0] else None
+
+    def _make_room(self, size: int) -> None:
+        if len(self._open) >= TICKETS:
+            self._expire(next(iter(self._open)))
+        large = {name: ticket.size for name, ticket in self._open.items() if ticket.size > SMALL_BYTES}
+        while large and size > SMALL_BYTES and sum(large.values()) + size > OPEN_BYTES:
+            del large[oldest := next(iter(large))]
+            self._expire(oldest)
 
     def _expire(self, name: str) -> None:
         self._abandon(self._take(name))
@@ -47,5 +58,7 @@ class Tickets(Generic[T]):
         return ticket.waiting
 
 
-def _fingerprint(tool: str, input: Mapping[str, Any]) -> bytes:
-    return sha256(json.dumps([tool, input], sort_keys=True).encode()).digest()
+def _measure(tool: str, input: Mapping[str, Any]) -> tuple[bytes, int]:
+    """A call's fingerprint and size."""
+    text = json.dumps([tool, input], sort_keys=True).encode()
+    return sha256(text).digest(), size_of(text)

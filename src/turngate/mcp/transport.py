@@ -4,6 +4,7 @@ The SDK's own transport leaves a broken line unanswered, knows no batches, and s
 however many are open or unread.
 """
 
+import gc
 from collections.abc import AsyncIterable
 from typing import Any
 
@@ -11,12 +12,12 @@ import anyio
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp import types
 from mcp.shared.message import SessionMessage
+from pydantic_core import to_json
 
-from turngate.mcp.messages import Rejected, decode, message_from
+from turngate.mcp.limits import OPEN_BYTES, OPEN_REQUESTS, SMALL_BYTES
+from turngate.mcp.messages import Rejected, decode, message_from, size_of
 from turngate.mcp.streams import Oversized, Writer
 
-MOST_OPEN = 128
-"""Tool calls, and apart from them other requests. Each counts until its reply has been written."""
 TOO_MANY_CALLS = 429
 """MCP wants a code of a server's own to lie outside JSON-RPC's range."""
 _VERSION_WITH_BATCHES = "2025-03-26"
@@ -36,25 +37,17 @@ class Transport:
         self._writing = anyio.Lock(fast_acquire=True)
         # By their ids as text, which is how the SDK matches a cancellation.
         self._open: dict[str, _Batch | None] = {}
-        self._calls: set[str] = set()
+        # The sizes of those that are tool calls, and of the rest.
+        self._calls: dict[str, int] = {}
+        self._others: dict[str, int] = {}
         self._one_closed = anyio.Event()
         self._takes_batches = False
+        self._uncollected_bytes = 0
 
     async def read(self, lines: AsyncIterable[bytes | Oversized], server: ObjectSendStream[Any]) -> None:
         async with server:
             async for line in lines:
-                try:
-                    value = decode(line)
-                except Rejected as rejected:
-                    await self._reply(rejected.reply, None)
-                    continue
-                if self._takes_batches and isinstance(value, list) and 0 < len(value) <= MOST_OPEN:
-                    batch = _Batch()
-                    for member in value:
-                        await self._pass_on(member, batch, server)
-                    await self._count_down(batch)
-                else:
-                    await self._pass_on(value, None, server)
+                await self._take(line, server)
 
     async def write(self, server: ObjectReceiveStream[SessionMessage]) -> None:
         async with server:
@@ -67,11 +60,26 @@ class Transport:
                 else:
                     await self._write(_spelled(message))
 
-    async def _pass_on(self, value: object, batch: _Batch | None, server: ObjectSendStream[Any]) -> None:
+    async def _take(self, line: bytes | Oversized, server: ObjectSendStream[Any]) -> None:
+        try:
+            value = decode(line)
+        except Rejected as rejected:
+            await self._reply(rejected.reply, None)
+            return
+        assert isinstance(line, bytes)
+        if self._takes_batches and isinstance(value, list) and 0 < len(value) <= OPEN_REQUESTS:
+            batch = _Batch()
+            for member in value:
+                await self._pass_on(member, size_of(to_json(member)), batch, server)
+            await self._count_down(batch)
+        else:
+            await self._pass_on(value, size_of(line), None, server)
+
+    async def _pass_on(self, value: object, size: int, batch: _Batch | None, server: ObjectSendStream[Any]) -> None:
         try:
             message = message_from(value)
             if isinstance(message, types.JSONRPCRequest):
-                await self._admit(message, batch)
+                await self._admit(message, size, batch)
         except Rejected as rejected:
             await self._reply(rejected.reply, batch)
             return
@@ -79,30 +87,40 @@ class Transport:
         if isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
             await self._close(str((message.params or {}).get("requestId")), None)
 
-    async def _admit(self, request: types.JSONRPCRequest, batch: _Batch | None) -> None:
+    async def _admit(self, request: types.JSONRPCRequest, size: int, batch: _Batch | None) -> None:
         """A call past the limit is refused, as the line behind it may be what the others are waiting for."""
         key = str(request.id)
         if key in self._open:
             raise Rejected(types.INVALID_REQUEST, "a request with this id is still open", request.id)
         if request.method == "tools/call":
-            if len(self._calls) >= MOST_OPEN:
-                raise Rejected(
-                    TOO_MANY_CALLS, f"{MOST_OPEN} calls are open, which is the most; retry later", request.id
-                )
-            self._calls.add(key)
-        while len(self._open) - len(self._calls) >= MOST_OPEN:
-            self._one_closed = anyio.Event()
-            await self._one_closed.wait()
+            # An answer brings its call back from among the tickets, which have limits of their own.
+            is_answer = "requestState" in (request.params or {})
+            if limit := _limit_passed(self._calls, size, times=2 if is_answer else 1):
+                raise Rejected(TOO_MANY_CALLS, f"the open calls would pass {limit}; retry later", request.id)
+            self._calls[key] = size
+            self._collect_before(size)
+        else:
+            while _limit_passed(self._others, size):
+                self._one_closed = anyio.Event()
+                await self._one_closed.wait()
+            self._others[key] = size
         self._open[key] = batch
         if batch:
             batch.awaited += 1
+
+    def _collect_before(self, size: int) -> None:
+        """The inputs of finished calls hang in reference cycles, and the collector counts objects, not bytes."""
+        self._uncollected_bytes += size
+        if self._uncollected_bytes > OPEN_BYTES // 8:
+            self._uncollected_bytes = 0
+            gc.collect()
 
     async def _close(self, key: str, reply: types.JSONRPCMessage | None) -> None:
         """Only once, so that a request which was cancelled gets no reply."""
         if key not in self._open:
             return
         batch = self._open.pop(key)
-        self._calls.discard(key)
+        del (self._calls if key in self._calls else self._others)[key]
         self._one_closed.set()
         if reply:
             await self._reply(reply, batch)
@@ -123,6 +141,15 @@ class Transport:
     async def _write(self, line: str) -> None:
         async with self._writing:
             await self._writer.write(f"{line}\n")
+
+
+def _limit_passed(sizes: dict[str, int], size: int, times: int = 1) -> str | None:
+    """By one more request of that size."""
+    if len(sizes) >= OPEN_REQUESTS * times:
+        return f"{OPEN_REQUESTS * times} in number"
+    if size > SMALL_BYTES and sizes and sum(sizes.values()) + size > OPEN_BYTES * times:
+        return f"{OPEN_BYTES * times >> 20} MiB in size"
+    return None
 
 
 def _spelled(message: types.JSONRPCMessage) -> str:

@@ -3,6 +3,12 @@
 LINE_BYTES = 32 << 20
 INPUT_DEPTH = 64
 RUNNING_REQUESTS = 128
+RUNNING_BYTES = 128 << 20
+"""The sum of the running requests' sizes."""
+SMALL_BYTES = 64 << 10
+"""A request this small is not refused for the size of others."""
+BYTES_PER_VALUE = 256
+"""What a parsed value adds to a request's size."""
 THREADS = 256
 
 OUTPUT_BACKLOG_BYTES = 1 << 20

@@ -5,9 +5,9 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
-from turngate.json_size import TOO_MANY_VALUES, has_too_many_values
+from turngate.json_size import MOST_VALUES, TOO_MANY_VALUES, has_too_many_values
 from turngate.server.errors import INVALID_REQUEST, PARSE_ERROR
-from turngate.server.limits import LINE_BYTES
+from turngate.server.limits import BYTES_PER_VALUE, LINE_BYTES
 from turngate.server.protocol.common import RequestId
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -34,17 +34,17 @@ class BadLine(NamedTuple):
 _decode = msgspec.json.Decoder(Envelope).decode
 
 
-def read_message(stream: BinaryIO) -> Envelope | BadLine | None:
-    """None at the end of the stream."""
+def read_message(stream: BinaryIO) -> tuple[Envelope | BadLine, int] | None:
+    """With its size, as the limits count it. None at the end of the stream."""
     while line := stream.readline(LINE_BYTES + 1):
         if len(line) > LINE_BYTES and not line.endswith(b"\n"):
             head = _head(line)
             while line and not line.endswith(b"\n"):
                 line = stream.readline(1 << 20)
-            return BadLine(f"the line is longer than {LINE_BYTES >> 20} MiB", INVALID_REQUEST, head)
+            return BadLine(f"the line is longer than {LINE_BYTES >> 20} MiB", INVALID_REQUEST, head), 0
         # Some runtimes open their output with a byte order mark.
         if (line := line.removeprefix(BOM_UTF8)) and not line.isspace():
-            return parse(line)
+            return parse(line), len(line) + BYTES_PER_VALUE * min(sum(map(line.count, b",[{")), MOST_VALUES)
     return None
 
 

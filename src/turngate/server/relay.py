@@ -4,31 +4,34 @@ One thread at a time holds the baton and reads. A request that will take a while
 taken effect: its process exists, or its call is bound to a turn. So requests take effect in the order they were sent.
 """
 
+import gc
 from collections.abc import Callable
 from threading import Lock, Thread
 
 from turngate.server.errors import OVERLOADED, WireError
-from turngate.server.limits import RUNNING_REQUESTS
+from turngate.server.limits import RUNNING_BYTES, RUNNING_REQUESTS, SMALL_BYTES
 
 
 class Relay:
     def __init__(self, serve_one: Callable[["Job"], bool], on_end: Callable[[], None]) -> None:
         """`serve_one` reads and handles a message, and says whether more may come."""
-        self.running = 0
+        self.running = self.running_bytes = 0
         self._serve_one = serve_one
         self._on_end = on_end
         self._baton = Lock()
         self._counting = Lock()
         self._threads = 0
+        self._uncollected_bytes = 0
 
     def start(self) -> None:
         self._add_thread()
 
-    def pass_baton(self) -> None:
+    def pass_baton(self, size: int) -> None:
         with self._counting:
             if self.running + 1 == self._threads:
                 self._add_thread()
             self.running += 1
+            self.running_bytes += size
         self._baton.release()
 
     def _add_thread(self) -> None:
@@ -42,26 +45,39 @@ class Relay:
                 if job.is_aside:
                     with self._counting:
                         self.running -= 1
+                        self.running_bytes -= job.size
                     self._baton.acquire()
+                self._collect_after(job)
         finally:
             self._on_end()
+
+    def _collect_after(self, job: "Job") -> None:
+        """A finished call's input hangs in reference cycles, and the collector counts objects, not bytes."""
+        self._uncollected_bytes += job.size
+        if self._uncollected_bytes > RUNNING_BYTES // 8:
+            self._uncollected_bytes = 0
+            gc.collect()
 
 
 class Job:
     """One request being served."""
 
     def __init__(self, relay: Relay) -> None:
+        self.size = 0
         self.is_aside = False
         self.after_reply: Callable[[], None] | None = None
         self._relay = relay
 
     def check_room(self) -> None:
-        """Call this before anything is started."""
+        """Call this before anything is started. It does not wait, as the next line may be what the others need."""
         if self._relay.running >= RUNNING_REQUESTS:
             raise WireError(f"Server overloaded: {RUNNING_REQUESTS} requests are running; retry later.", OVERLOADED)
+        if self.size > SMALL_BYTES and self._relay.running_bytes + self.size > RUNNING_BYTES:
+            most = f"{RUNNING_BYTES >> 20} MiB"
+            raise WireError(f"Server overloaded: the running requests would pass {most}; retry later.", OVERLOADED)
 
     def step_aside(self) -> None:
         """Let another thread read the next request."""
         if not self.is_aside:
-            self._relay.pass_baton()
+            self._relay.pass_baton(self.size)
             self.is_aside = True

@@ -48,12 +48,13 @@ def serve(open_session: OpenSession, complain: Callable[[str], None], timeout: f
 
     def serve_one(job: Job) -> bool:
         try:
-            message = read_message(stream)
+            if (read := read_message(stream)) is None:
+                return False
         except ConnectionError:
             return False
-        if message is not None:
-            connection.receive(message, job)
-        return message is not None
+        message, job.size = read
+        connection.receive(message, job)
+        return True
 
     relay = Relay(serve_one, finish)
     relay.start()
