@@ -14,7 +14,7 @@ from turngate.policy.paths import is_within
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.rules.judge import judge
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
-from turngate.tools.inputs import optional, system_text, system_texts
+from turngate.tools.inputs import optional, system_text, system_texts, working_folder
 
 _ESCALATIONS = ("use_default", "with_additional_permissions", "require_escalated")
 _GIT_STEPS_THAT_STAY = ("worktree", "checkout", "switch", "branch")
@@ -46,7 +46,7 @@ class CommandAction(Action):
     def __init__(self, command: str | list[str], input: Mapping[str, Any], call: Call) -> None:
         self.call = call
         self.command = command
-        self.cwd = _workdir(input, call.turn.cwd)
+        self.cwd = working_folder(input.get("workdir"), call.turn.cwd)
         self.env = _variables(input)
         self.reason = optional(input, "justification", str)
         prefix_rule = input.get("prefix_rule")
@@ -163,13 +163,6 @@ def bash_payload(
 
     more = {key: input[key] for key in shown if isinstance(input.get(key), str | dict)}
     return "Bash", {"command": command if isinstance(command, str) else shlex.join(command), **more}
-
-
-def _workdir(input: Mapping[str, Any], cwd: str) -> str:
-    if (workdir := input.get("workdir")) in (None, ""):
-        return cwd
-    # Whether it exists is for the sandbox to find out, as only that sees the session's own /tmp.
-    return os.path.normpath(os.path.join(cwd, os.path.expanduser(system_text("`workdir`", workdir))))
 
 
 def _variables(input: Mapping[str, Any]) -> dict[str, str | None]:

@@ -2,12 +2,23 @@
 
 import os
 from collections.abc import Collection, Mapping
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from turngate.errors import InputError, choose_from
 
 T = TypeVar("T")
 _TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object", list: "a list", int: "a whole number"}
+
+
+def object_schema(properties: Mapping[str, Any], *required: str) -> Mapping[str, Any]:
+    schema = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+    return MappingProxyType(schema)
+
+
+def with_updates(input: Mapping[str, Any], updated: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """Hooks written for other agents send back keys of those agents' own, such as `description`."""
+    return {**input, **{key: value for key, value in updated.items() if key in known}}
 
 
 def check_keys(input: Mapping[str, Any], known: Collection[str], what: str = "parameter") -> None:
@@ -21,6 +32,12 @@ def optional(input: Mapping[str, Any], key: str, kind: type[T]) -> T | None:
     if value is None or (isinstance(value, kind) and (kind is bool or not isinstance(value, bool))):
         return value
     raise InputError(f"`{key}` must be {_TYPE_NAMES[kind]}, not {type(value).__name__}")
+
+
+def whole_number(input: Mapping[str, Any], key: str) -> int | None:
+    """JSON Schema counts 3.0 as an integer, and some clients send every number so."""
+    value = input.get(key)
+    return int(value) if isinstance(value, float) and value.is_integer() else optional(input, key, int)
 
 
 def required(input: Mapping[str, Any], key: str, kind: type[T]) -> T:
@@ -63,6 +80,13 @@ def absolute_path(what: str, value: object, cwd: str) -> str:
     if not (path := system_text(what, value)):
         raise InputError(f"{what} is empty")
     return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+
+
+def working_folder(workdir: object, cwd: str) -> str:
+    """Whether it exists is for the sandbox to find out, as only that sees the session's own /tmp."""
+    if workdir in (None, ""):
+        return cwd
+    return os.path.normpath(os.path.join(cwd, os.path.expanduser(system_text("`workdir`", workdir))))
 
 
 def seconds(input: Mapping[str, Any], key: str) -> float | None:

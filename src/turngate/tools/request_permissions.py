@@ -1,7 +1,6 @@
 """Lets the model ask once for what several later calls will need."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 from turngate.errors import InputError, choose_from
@@ -11,7 +10,7 @@ from turngate.gate.tool import Action, Outcome, Tool
 from turngate.policy.approval import Decision
 from turngate.policy.decisions import NeedsApproval, Requirement, Skip
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
-from turngate.tools.inputs import check_keys, optional
+from turngate.tools.inputs import check_keys, object_schema, optional
 
 _PROPERTIES = {
     "permissions": PERMISSIONS_SCHEMA,
@@ -25,9 +24,7 @@ class RequestPermissionsTool(Tool):
         "Ask the user for paths, hosts or sockets beyond the sandbox. "
         "Later calls get what is granted, for this turn or for the session, and stay sandboxed."
     )
-    input_schema = MappingProxyType(
-        {"type": "object", "properties": _PROPERTIES, "required": ["permissions"], "additionalProperties": False}
-    )
+    input_schema = object_schema(_PROPERTIES, "permissions")
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         check_keys(input, (*_PROPERTIES, "environment_id", "scope"))

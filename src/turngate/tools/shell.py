@@ -1,7 +1,6 @@
 """The shell tool: one script or argv, run to its end."""
 
 from collections.abc import Hashable, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from turngate.errors import InputError
@@ -10,7 +9,15 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Action, Outcome, Steps, Tool
 from turngate.sandbox.streams import Feed
 from turngate.tools.command import COMMAND_PROPERTIES, CommandAction, bash_payload
-from turngate.tools.inputs import check_keys, input_bytes, seconds, system_text, system_texts
+from turngate.tools.inputs import (
+    check_keys,
+    input_bytes,
+    object_schema,
+    seconds,
+    system_text,
+    system_texts,
+    with_updates,
+)
 from turngate.tools.patch.tool import intercept_patch
 
 _PROPERTIES = {
@@ -27,9 +34,7 @@ class ShellTool(Tool):
         "Run a bash script in a sandbox and return its exit code and output. "
         "If the sandbox blocks something, the result names it and says how to ask for it."
     )
-    input_schema = MappingProxyType(
-        {"type": "object", "properties": _PROPERTIES, "required": ["command"], "additionalProperties": False}
-    )
+    input_schema = object_schema(_PROPERTIES, "command")
 
     def __init__(self, **defaults: Any) -> None:
         """`defaults` are fields of `Command`, for a front end that wants another timeout, cap or input."""
@@ -44,8 +49,7 @@ class ShellTool(Tool):
         return bash_payload(read_command(input), input, ("workdir", "env", "stdin"))
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
-        # Hooks written for other agents send back keys of those agents' own, such as `description`.
-        return {**input, **{key: value for key, value in updated.items() if key in _PROPERTIES}}
+        return with_updates(input, updated, _PROPERTIES)
 
 
 class ShellAction(CommandAction):

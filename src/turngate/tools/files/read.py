@@ -13,7 +13,7 @@ from turngate.policy.decisions import NeedsApproval, Requirement, Skip
 from turngate.sandbox.evidence import confirmed_refusals, is_in_the_hosts_tmp
 from turngate.tools.files.access import MOST_BYTES, explain, located, look
 from turngate.tools.files.tool import chosen_encoding
-from turngate.tools.inputs import optional, required
+from turngate.tools.inputs import required, whole_number
 
 
 class ReadAction(Action):
@@ -21,7 +21,7 @@ class ReadAction(Action):
         self._turn = call.turn
         self._path = located("`path`", input.get("path") or required(input, "path", str), call.turn.cwd)
         self._encoding = chosen_encoding(input)
-        most = optional(input, "max_bytes", int)
+        most = whole_number(input, "max_bytes")
         if most is not None and most < 0:
             raise InputError("`max_bytes` cannot be negative")
         self._most = MOST_BYTES if most is None else min(most, MOST_BYTES)

@@ -3,30 +3,26 @@
 import os
 import sys
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 from turngate.errors import InputError, choose_from
 from turngate.gate.call import Call
 from turngate.gate.tool import Action, Tool
-from turngate.tools.inputs import check_keys, optional
+from turngate.tools.inputs import check_keys, object_schema, optional, with_updates
 
 _ENCODINGS = ("utf-8", "base64")
 _COMMON = {
     "path": {"type": "string", "description": "Absolute, or relative to the working folder."},
     "encoding": {"type": "string", "enum": list(_ENCODINGS), "description": "base64 for binary. Defaults to utf-8."},
 }
+_READ = {**_COMMON, "max_bytes": {"type": "integer", "description": "Fail if the file is larger than this."}}
+_WRITE = {**_COMMON, "content": {"type": "string", "description": "All that the file is to hold."}}
 
 
 def chosen_encoding(input: Mapping[str, Any]) -> str:
     if (encoding := optional(input, "encoding", str) or "utf-8") not in _ENCODINGS:
         raise InputError(choose_from("encoding", encoding, _ENCODINGS))
     return encoding
-
-
-def _schema(properties: Mapping[str, Any], *required: str) -> Mapping[str, Any]:
-    schema = {"type": "object", "properties": {**_COMMON, **properties}, "required": ["path", *required]}
-    return MappingProxyType({**schema, "additionalProperties": False})
 
 
 class UsesWorker(Tool):
@@ -51,7 +47,7 @@ class _FileTool(UsesWorker):
         return self.name, payload
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
-        merged = {**input, **{key: updated[key] for key in self.input_schema["properties"] if key in updated}}
+        merged = with_updates(input, updated, self.input_schema["properties"])
         if "file_path" in updated and updated["file_path"] != str(input.get("path")):
             merged["path"] = updated["file_path"]
         return merged
@@ -60,22 +56,22 @@ class _FileTool(UsesWorker):
 class ReadFileTool(_FileTool):
     name = "read_file"
     description = "Return the content of one file, as the sandbox sees it."
-    input_schema = _schema({"max_bytes": {"type": "integer", "description": "Fail if the file is larger than this."}})
+    input_schema = object_schema(_READ, "path")
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         from turngate.tools.files.read import ReadAction
 
-        check_keys(input, self.input_schema["properties"])
+        check_keys(input, _READ)
         return ReadAction(input, call)
 
 
 class WriteFileTool(_FileTool):
     name = "write_file"
     description = "Create a file, with its folders, or replace all that it holds. To change a part, use apply_patch."
-    input_schema = _schema({"content": {"type": "string", "description": "All that the file is to hold."}}, "content")
+    input_schema = object_schema(_WRITE, "path", "content")
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         from turngate.tools.files.write import WriteAction
 
-        check_keys(input, self.input_schema["properties"])
+        check_keys(input, _WRITE)
         return WriteAction(input, call)

@@ -4,18 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from turngate.errors import InputError
-from turngate.tools.inputs import optional, seconds
+from turngate.tools.inputs import seconds, whole_number
 
 SHORTEST_WAIT = 0.25
 _BYTES_PER_TOKEN = 4
 _DEFAULT_TOKENS = 10_000
 _LARGEST_SIDE = 0xFFFF
-
-
-def whole_number(input: Mapping[str, Any], key: str) -> int | None:
-    """JSON Schema counts 3.0 as an integer, and some clients send every number so."""
-    value = input.get(key)
-    return int(value) if isinstance(value, float) and value.is_integer() else optional(input, key, int)
 
 
 def wait_seconds(input: Mapping[str, Any], default: float, longest: float) -> float:

@@ -1,14 +1,13 @@
 """`exec_command` and `write_stdin` as models and hooks see them. Their actions load when one is first called."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 from turngate.errors import InputError
 from turngate.gate.call import Call
 from turngate.gate.tool import Action, Tool
 from turngate.tools.command import COMMAND_PROPERTIES, bash_payload
-from turngate.tools.inputs import check_keys, optional, required, system_text
+from turngate.tools.inputs import check_keys, object_schema, optional, required, system_text, with_updates
 from turngate.tools.patch.tool import intercept_patch
 
 _SHARED = {
@@ -45,9 +44,7 @@ class ExecCommandTool(Tool):
         "Start a bash script in a sandbox and return its output so far. If it is still running, as a server or an "
         "interactive program would be, the result has a session ID for write_stdin."
     )
-    input_schema = MappingProxyType(
-        {"type": "object", "properties": _EXEC, "required": ["cmd"], "additionalProperties": False}
-    )
+    input_schema = object_schema(_EXEC, "cmd")
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         from turngate.tools.interactive.start import StartAction
@@ -60,7 +57,7 @@ class ExecCommandTool(Tool):
         return bash_payload(_read_command(input), input, ("workdir", "env"))
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
-        changed = {**input, **{key: value for key, value in updated.items() if key in _EXEC}}
+        changed = with_updates(input, updated, _EXEC)
         if "command" in updated:  # The hook saw the shell as a part of the command.
             changed["cmd"] = updated["command"]
             changed.pop("shell", None)
@@ -73,9 +70,7 @@ class WriteStdinTool(Tool):
         "Send input to a command that exec_command left running, or resize or end it, "
         "and return its output since the last call."
     )
-    input_schema = MappingProxyType(
-        {"type": "object", "properties": _WRITE, "required": ["session_id"], "additionalProperties": False}
-    )
+    input_schema = object_schema(_WRITE, "session_id")
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         from turngate.tools.interactive.write import WriteAction
@@ -90,7 +85,7 @@ class WriteStdinTool(Tool):
         return self.name, input
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
-        changed = {**input, **{key: value for key, value in updated.items() if key in _WRITE}}
+        changed = with_updates(input, updated, _WRITE)
         return {**changed, "chars": updated["command"]} if "command" in updated else changed
 
 

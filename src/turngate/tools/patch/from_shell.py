@@ -10,8 +10,9 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Action
 from turngate.policy.decisions import Forbidden, NeedsApproval, Requirement
 from turngate.rules.judge import judge
+from turngate.tools.inputs import working_folder
 from turngate.tools.patch.action import PatchAction
-from turngate.tools.patch.tool import ApplyPatchTool, patch_text, working_folder
+from turngate.tools.patch.tool import ApplyPatchTool, patch_text
 
 _LITERAL_WORD = r"""(?>'[^']*+'|"[^"$`\\]*+"|\\.|[^\s'"$`\\;&|<>()*?\[{#])++"""
 _CALL = re.compile(rf"\s*+(?:cd[ \t]++(?P<folder>(?!-){_LITERAL_WORD})[ \t]*+&&\s*+)?apply_patch(?=[ \t<])[ \t]*+")
@@ -59,7 +60,7 @@ def patch_action(command: str | Sequence[str], shell_input: Mapping[str, Any], c
     """The hooks for commands have seen the call. Now the rules and the hooks for patches do."""
     if (sent := patch_in(command, shell_input.get("stdin"))) is None:
         return None
-    workdir = working_folder({"workdir": sent.folder}, working_folder(shell_input, call.turn.cwd))
+    workdir = working_folder(sent.folder, working_folder(shell_input.get("workdir"), call.turn.cwd))
     input: Mapping[str, Any] = {"patch": sent.patch, **({"workdir": workdir} if workdir != call.turn.cwd else {})}
     ruled = judge(["apply_patch"], call.gate.rules, env={}, want_read_only=False, is_trusted_program=lambda _: True)
     if ruled.decision == "forbidden":
@@ -76,7 +77,7 @@ def patch_action(command: str | Sequence[str], shell_input: Mapping[str, Any], c
             input = tool.rewritten(input, verdict.updated_input)
             call.hook_call = call.hook_call._replace(tool_input=tool.hook_payload(input)[1])
         question = NeedsApproval(verdict.ask, category="rules") if verdict.ask else question
-    text, cwd = patch_text(input), working_folder(input, call.turn.cwd)
+    text, cwd = patch_text(input), working_folder(input.get("workdir"), call.turn.cwd)
     return _Questioned(text, cwd, call, question) if question else PatchAction(text, cwd, call)
 
 

@@ -1,15 +1,13 @@
 """`apply_patch` as a session lists it. What does the work is imported on the first call."""
 
-import os
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 from turngate.errors import InputError
 from turngate.gate.call import Call
 from turngate.gate.tool import Action
 from turngate.tools.files.tool import UsesWorker
-from turngate.tools.inputs import check_keys, optional, required, system_text
+from turngate.tools.inputs import check_keys, object_schema, optional, required, system_text, working_folder
 
 _FORMAT = """Add, change, move and delete files. Either the whole patch applies or nothing changes.
 
@@ -36,15 +34,13 @@ _PROPERTIES = {
 class ApplyPatchTool(UsesWorker):
     name = "apply_patch"
     description = _FORMAT
-    input_schema = MappingProxyType(
-        {"type": "object", "properties": _PROPERTIES, "required": ["patch"], "additionalProperties": False}
-    )
+    input_schema = object_schema(_PROPERTIES, "patch")
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         from turngate.tools.patch.action import PatchAction
 
         check_keys(input, (*_PROPERTIES, "input"))
-        return PatchAction(patch_text(input), working_folder(input, call.turn.cwd), call)
+        return PatchAction(patch_text(input), working_folder(input.get("workdir"), call.turn.cwd), call)
 
     def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
         workdir = {"workdir": system_text("`workdir`", input["workdir"])} if input.get("workdir") else {}
@@ -73,8 +69,3 @@ def patch_text(input: Mapping[str, Any]) -> str:
     if input.get("patch") not in (None, text):
         raise InputError("give the patch as `patch` or as `input`, not both")
     return text
-
-
-def working_folder(input: Mapping[str, Any], cwd: str) -> str:
-    workdir = os.path.expanduser(system_text("`workdir`", input.get("workdir") or "."))
-    return os.path.normpath(os.path.join(cwd, workdir))
