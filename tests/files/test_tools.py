@@ -30,6 +30,7 @@ def test_100_mib_of_binary_go_there_and_back(session, workspace):
         ("read_file", {"path": "."}, "EISDIR"),
         ("read_file", {"path": "f"}, "EILSEQ"),
         ("read_file", {"path": "f", "max_bytes": 1}, "EFBIG"),
+        ("read_file", {"path": "f", "max_bytes": 1.0}, "EFBIG"),
         ("read_file", {"path": "/dev/zero"}, "EINVAL"),
         ("write_file", {"path": ".", "content": ""}, "EISDIR"),
         ("write_file", {"path": "f/g", "content": ""}, "ENOTDIR"),
@@ -42,6 +43,12 @@ def test_a_failure_names_its_errno(session, workspace, tool, input, error):
     (workspace / "f").chmod(0o444)
     result = session.call(tool, input)
     assert (result.status, result.data["errno"]) == ("failed", error)
+
+
+def test_a_write_that_hits_the_memory_cap_names_it(workspace):
+    with Session(workspace, limits={"memory_bytes": 1}) as session:
+        result = session.call("write_file", {"path": "f", "content": bytes(200 << 20)})
+    assert (result.status, "memory cap" in result.reason, result.data) == ("failed", True, {})
 
 
 def test_they_share_the_tmp_of_the_sessions_commands(session):

@@ -182,6 +182,27 @@ def test_a_patch_sent_as_a_command_meets_both_kinds_of_hook(workspace, outside, 
     assert outcome == (("completed", {"a": b"$x\n"}) if matcher == "Read" else ("forbidden", {}))
 
 
+@pytest.mark.parametrize(("tool", "key"), [("shell", "command"), ("exec_command", "cmd")])
+def test_a_bare_patch_is_not_run_as_a_script(session, workspace, tool, key):
+    result = session.call(tool, {key: patch("*** Update File: build.sh\n touch ran\n+x")})
+    assert (result.status, "apply_patch tool" in result.reason, tree(workspace)) == ("failed", True, {})
+
+
+@pytest.mark.parametrize(("tool", "key"), [("shell", "command"), ("exec_command", "cmd")])
+def test_a_patch_in_a_longer_script_is_said_not_to_have_applied(session, workspace, tool, key):
+    result = session.call(tool, {key: f"PATH=/absent\napply_patch <<'EOF'\n{ADD}EOF\necho done"})
+    assert (result.exit_code, "The patch was not applied" in result.model_output, tree(workspace)) == (0, True, {})
+    assert "not applied" not in session.call(tool, {key: "echo apply_patch"}).model_output
+
+
+def test_a_working_folder_that_is_missing_is_not_created(session, workspace):
+    results = (
+        session.shell(f"cd typo && apply_patch <<'EOF'\n{ADD}EOF"),
+        session.call("apply_patch", {"patch": ADD, "workdir": "typo"}),
+    )
+    assert (["no such folder" in result.reason for result in results], tree(workspace)) == ([True, True], {})
+
+
 def test_command_line(workspace):
     assert turngate_cli("patch", "-C", workspace, input=ADD).stdout.endswith("A a\n")
     again = turngate_cli("patch", "-C", workspace, "--json", input=ADD)

@@ -18,7 +18,7 @@ from turngate.tools.inputs import (
     system_texts,
     with_updates,
 )
-from turngate.tools.patch.tool import intercept_patch
+from turngate.tools.patch.tool import intercept_patch, with_patch_advice
 
 _PROPERTIES = {
     "command": {"type": "string", "description": "The bash script to run."},
@@ -70,7 +70,8 @@ class ShellAction(CommandAction):
         return sha256(stdin).digest()
 
     def run(self, attempt: SandboxAttempt) -> Steps[Outcome]:
-        return attempt.running(attempt.env_for(self.command, cwd=self.cwd, **self._fields))
+        outcome = yield from attempt.running(attempt.env_for(self.command, cwd=self.cwd, **self._fields))
+        return with_patch_advice(self.command, outcome)
 
 
 def read_command(input: Mapping[str, Any]) -> str | list[str]:

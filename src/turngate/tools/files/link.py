@@ -13,6 +13,7 @@ from turngate.errors import SandboxError
 from turngate.gate.attempt import DEFAULT_TIMEOUT, SandboxAttempt
 from turngate.gate.gate import Gate
 from turngate.policy.denials import Refusal
+from turngate.policy.limits import describe_hit
 from turngate.text import printable
 from turngate.tools.files import worker
 from turngate.tools.files.interruption import wait_for_changes_of_closed_sessions
@@ -47,8 +48,7 @@ class Link:
         started = monotonic()
         while len(received) < (end := HEADER + int.from_bytes(received[:HEADER])):
             if execution.finished or (waited := monotonic() - started) > DEFAULT_TIMEOUT:
-                cause = printable(execution.take_output().stderr.decode(errors="replace").strip()) or "it was ended"
-                raise SandboxError(f"the work on the files was cut short ({cause})")
+                raise SandboxError(f"the work on the files was cut short ({self._why_it_ended()})")
             execution.wait(_ONE_STEP + waited / 50)  # A long silence is looked into less often.
         message = marshal.loads(memoryview(received)[HEADER:end])
         del received[:end]
@@ -78,6 +78,12 @@ class Link:
     def is_ours(self) -> bool:
         """A fork of the host leaves its parent's workers alone."""
         return self._owner == os.getpid()
+
+    def _why_it_ended(self) -> str:
+        execution = self._execution
+        if execution.limit:
+            return describe_hit(execution.limit, execution.command.limits)
+        return printable(execution.take_output().stderr.decode(errors="replace").strip()) or "it was ended"
 
     def _receive(self, stream: str, data: bytes) -> None:
         if stream == "stdout":

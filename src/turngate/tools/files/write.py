@@ -45,7 +45,7 @@ class WriteAction(FileChangeAction):
         return {seen.real: {"type": "update" if hidden or seen.stamp else "add", "diff": diff}}
 
     def carry_out(self, attempt: SandboxAttempt) -> Outcome:
-        path = self._seen.real
+        path, self.call.result.data = self._seen.real, {}
         seen = self._look(attempt) if self.is_hidden(path) else self._seen
         if seen.real != path or seen.error not in _WRITABLE_DESPITE:
             return failed(Failure(path, seen.error if seen.real == path and seen.error else CONFLICT))

@@ -14,6 +14,7 @@ from turngate.tools.command import CommandAction
 from turngate.tools.inputs import optional
 from turngate.tools.interactive.inputs import output_bytes, terminal_size, wait_seconds
 from turngate.tools.interactive.output import clipped, in_whole_characters, still_running
+from turngate.tools.patch.tool import with_patch_advice
 
 # Given a pipe as their input, these search the pipe instead of the folder, and so would wait for ever.
 _SEARCHES_A_PIPE = re.compile(r"(?<![\w.-])(?:rg|ag|ack)\s")
@@ -36,6 +37,9 @@ class StartAction(CommandAction):
         return bool(self._terminal)
 
     def run(self, attempt: SandboxAttempt) -> Steps[Outcome]:
+        return with_patch_advice(self.command, (yield from self._start(attempt)))
+
+    def _start(self, attempt: SandboxAttempt) -> Steps[Outcome]:
         jobs = self.call.gate.jobs
         execution = attempt.start(self._request(attempt))
         yield from attempt.waiting(execution, self._seconds)

@@ -24,6 +24,8 @@ class PatchAction(FileChangeAction):
         super().__init__(call)
         self.cwd = cwd
         self._operations = parse(text)
+        if cwd != call.turn.cwd:
+            self._check_folder()
         self._seen = self._look(self.preview)
         # What the sandbox hides can be checked only once it has been granted.
         self._unchecked: list[Operation] = []
@@ -72,6 +74,12 @@ class PatchAction(FileChangeAction):
             if operation.kind == kind
         )
         return Outcome(stdout="Success. Updated the following files:\n" + "".join(listed))
+
+    def _check_folder(self) -> None:
+        """A mistyped one would be created, with the new files in it."""
+        (seen,) = look(self.preview, [(f"{self.cwd}/", 0)])
+        if seen.stamp is None and not self.is_hidden(seen.real):
+            raise InputError(f"cannot use {printable(self.cwd)} as the working folder: there is no such folder")
 
     def _start_afresh(self, attempt: SandboxAttempt) -> Failure | None:
         """For files that were hidden, or that a call beside this one has just changed."""

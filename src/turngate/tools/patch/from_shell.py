@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from turngate.errors import InputError
 from turngate.gate.call import Call
 from turngate.gate.tool import Action
 from turngate.policy.decisions import Forbidden, NeedsApproval, Requirement
@@ -30,6 +31,8 @@ class Sent(NamedTuple):
 
 def patch_in(command: str | Sequence[str], stdin: object = None) -> Sent | None:
     if isinstance(command, str):
+        if command.lstrip().startswith("*** Begin Patch"):  # The shell would run the patch's lines.
+            raise InputError("this is a patch, not a script; send it with the apply_patch tool")
         return Sent(stdin) if command.strip() == "apply_patch" and isinstance(stdin, str) else _in_script(command)
     if command[0] == "apply_patch":
         text = command[1] if len(command) == 2 else stdin if len(command) == 1 else None
