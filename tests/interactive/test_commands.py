@@ -40,6 +40,34 @@ def test_a_terminal_is_resized_and_interrupted(session):
     assert finish(one, job, "\x03").exit_code == 130
 
 
+def test_ctrl_c_interrupts_a_command_that_has_no_terminal(session):
+    one = session()
+    job = start(one, "trap 'echo stopping; exit 7' INT; read; echo ready; while :; do sleep .05; done")
+    read_until(one, job, "ready", "\n")
+    result = finish(one, job, "\x03")
+    assert (result.exit_code, result.stdout) == (7, "stopping\n")
+
+
+@pytest.mark.parametrize("chars", ["abc", "ab\n"])
+def test_closing_a_terminals_input_ends_it_in_the_middle_of_a_line_too(session, workspace, chars):
+    one = session()
+    assert finish(one, start(one, "cat > f", tty=True), chars, close_stdin=True).exit_code == 0
+    assert (workspace / "f").read_text() == chars
+
+
+def test_input_that_cannot_arrive_raises_no_question(session):
+    one = session(background="keep", approver=(asked := Recorder()))
+    one.shell("sleep 600 &")
+    assert ("input is closed" in write(one, one.jobs()[0].id, "x").reason, asked.requests) == (True, [])
+
+
+@pytest.mark.parametrize("tokens", [1, 2, 3, 4, 5])
+def test_clipping_splits_no_character(session, tokens):
+    result = session().call("exec_command", {"cmd": "printf '€%.0s' {1..50}", "max_output_tokens": tokens})
+    kept = "€" * (2 * tokens // 3)
+    assert result.stdout == f"{kept}\n[... {150 - 6 * len(kept)} bytes omitted ...]\n{kept}"
+
+
 def test_a_search_tool_gets_no_pipe_to_wait_on(session):
     result = session().call("exec_command", {"cmd": "rg() { test -p /dev/stdin || echo folder; }; rg word"})
     assert result.stdout == "folder\n"

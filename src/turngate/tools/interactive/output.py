@@ -6,6 +6,8 @@ from turngate.gate.job import Job
 from turngate.gate.tool import Outcome
 from turngate.sandbox.interface import Output
 
+_LATER_BYTES_OF_A_CHARACTER = bytes(range(0x80, 0xC0))
+
 
 def in_whole_characters(output: Output, job: Job) -> Output:
     """A character that straddles two polls goes to the second."""
@@ -24,8 +26,10 @@ def clipped(output: Output, most_bytes: int) -> Output:
         if len(data) <= most_bytes:
             return data
         half = most_bytes // 2
+        head = data[: half - _unfinished_bytes(data[:half])]
+        tail = data[-half:][:3].lstrip(_LATER_BYTES_OF_A_CHARACTER) + data[-half:][3:]
         about = b"at least " if output.truncated else b""
-        return b"%s\n[... %s%d bytes omitted ...]\n%s" % (data[:half], about, len(data) - 2 * half, data[-half:])
+        return b"%s\n[... %s%d bytes omitted ...]\n%s" % (head, about, len(data) - len(head) - len(tail), tail)
 
     truncated = output.truncated or max(len(output.stdout), len(output.stderr)) > most_bytes
     return output._replace(stdout=clip(output.stdout), stderr=clip(output.stderr), truncated=truncated)
@@ -37,10 +41,7 @@ def still_running(outcome: Outcome, job: Job) -> Outcome:
     else:
         notes = [f"Processes that it started are still running, with session ID {job.id}."]
     if outcome.refusals and outcome.exit_code is None:
-        notes.append(
-            "A running command keeps its sandbox. If it needs what was blocked, "
-            "end it and start it again with additional_permissions."
-        )
+        notes.append("A running command keeps its sandbox: to use a new permission, end it and start it again.")
     return outcome._replace(notes=(*outcome.notes, *notes), data={**outcome.data, "session_id": job.id})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _signal import SIGINT
 from collections.abc import Hashable, Mapping, Sequence
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 _CANCEL_CHECK_SECONDS = 0.05
 _LONGEST_LINE_JUDGED = 1 << 16
+_CTRL_C, _CTRL_D = "\x03", b"\x04"
+_USE_A_TERMINAL = "a command that is started with `tty` always takes input"
 
 
 class WriteAction(Action):
@@ -42,14 +45,21 @@ class WriteAction(Action):
         self._terminate = bool(optional(input, "terminate", bool))
         if self._terminate and self._chars:
             raise InputError("`chars` and `terminate` cannot be given together: the command would not get to read them")
-        self._size = terminal_size(input, has_terminal=bool(job.execution.command.terminal))
+        command = job.execution.command
+        self._size = terminal_size(input, has_terminal=bool(command.terminal))
         acts = self._chars or self._size
+        # A pipe would pass it on as a byte, and what it is sent for is to stop a server.
+        self._interrupt = self._chars == _CTRL_C and not command.terminal
+        if self._interrupt:
+            self._chars = ""
+        elif self._chars and not (command.terminal or command.keep_stdin_open or job.execution.finished):
+            raise InputError(f"the command's input is closed; {_USE_A_TERMINAL}")
         self._seconds = wait_seconds(input, default=SHORTEST_WAIT if acts and not self._close else 5, longest=300)
         self._most_bytes = output_bytes(input)
         self._data = input_bytes("`chars`", self._chars)
-        self._started_as = job.origin.command if job.origin else list(job.execution.command.argv)
+        self._started_as = job.origin.command if job.origin else list(command.argv)
         self.command = self._chars or self._started_as
-        self.cwd = job.execution.command.cwd
+        self.cwd = command.cwd
         self.unsandboxed = bool(self._chars) and is_unsandboxed(job, call.turn)
 
     def requirement(self) -> Requirement:
@@ -103,17 +113,21 @@ class WriteAction(Action):
         job = self._job
         if self._size:
             job.execution.resize(*self._size)
+        if self._interrupt:
+            job.execution.send_signal(SIGINT)
         if self._terminate:
             job.execution.terminate()
             job.join()
         elif self._data or self._close:
+            _, line_break, unfinished = (job.unfinished_line + self._chars).replace("\r", "\n").rpartition("\n")
+            # In the middle of a line, a terminal's first Ctrl-D only hands that line over.
+            flush = _CTRL_D if self._close and unfinished and job.execution.command.terminal else b""
             try:
-                job.execution.write(self._data, close=self._close)
+                job.execution.write(self._data + flush, close=self._close)
             except BrokenPipeError as error:
-                return f"{error}; a command that is started with `tty` always takes input" if self._data else None
-            typed = (job.unfinished_line + self._chars).replace("\r", "\n")
-            job.unfinished_line = typed.rpartition("\n")[2][-_LONGEST_LINE_JUDGED:]
-            if "\n" in typed:
+                return f"{error}; {_USE_A_TERMINAL}" if self._data else None
+            job.unfinished_line = unfinished[-_LONGEST_LINE_JUDGED:]
+            if line_break:
                 job.prompt = b""
         return None
 
