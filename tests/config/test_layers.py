@@ -160,3 +160,21 @@ def test_a_file_that_cannot_be_read_is_an_error_and_not_an_empty_layer(user, wor
     (user / "hooks.json").symlink_to("moved.json")
     with pytest.raises(ConfigError, match="link to nothing"):
         load_settings(str(workspace))
+
+
+def test_the_hosts_of_codexs_proxy_feature_are_not_left_open(settings_of):
+    text = """
+        sandbox_workspace_write.network_access = true
+        [features.network_proxy]
+        enabled = true
+        domains = { "example.com" = "allow" }
+    """
+    with pytest.raises(ConfigError, match=r"features\.network_proxy\.domains: .* move it to \[permissions"):
+        settings_of(text)
+    assert settings_of(text.replace("enabled = true", "enabled = false")).workspace_write.network_access
+
+
+def test_a_misspelt_policy_for_the_reviewer_is_an_error(settings_of):
+    assert settings_of('[auto_review]\npolicy = "a"\nother = 1').guardian.policy == "a"
+    with pytest.raises(ConfigError, match="did you mean 'policy'"):
+        settings_of('[auto_review]\npolcy = "No pushes."')

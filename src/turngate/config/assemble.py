@@ -9,6 +9,7 @@ from turngate.config.document import NOTHING, Node, parse_toml
 from turngate.config.layers import Layer
 from turngate.config.load import PROJECT_FOLDER
 from turngate.config.merge import add_layer
+from turngate.config.network import check_proxy_feature
 from turngate.config.profiles import named_profile, read_profiles
 from turngate.config.requirements_file import read_required_rules, read_requirements, required_profile_tables
 from turngate.config.settings import Settings
@@ -44,6 +45,7 @@ def settings_from(
         if layer.kind == "system":
             system, required = merged, parse_toml(layer.requirements)
     check_top_level(required, REQUIREMENT_KEYS)
+    check_proxy_feature(merged.get("features", "network_proxy"))
     requirements, profiles = _profiles_within(required, system, merged, notices)
     required_policy = [required.get(name) for name in ("guardian_policy_config", "guardian_extra_policy")]
     settings = Settings(

@@ -5,33 +5,16 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from itertools import pairwise
 
 from turngate.config.places import home
 from turngate.config.settings import HookCommand
 from turngate.policy.paths import is_within, lineage
 
 PROJECT_VARIABLES = ("TURNGATE_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
-_CODE_SUFFIXES = (
-    ".sh",
-    ".bash",
-    ".zsh",
-    ".py",
-    ".pyc",
-    ".so",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".ts",
-    ".rb",
-    ".pl",
-    ".lua",
-    ".php",
-    ".jq",
-    ".awk",
-    ".jar",
-)
+_CODE_SUFFIX = re.compile(r"\.(sh|bash|zsh|pyc?|so|[mc]?js|ts|rb|pl|lua|php|jq|awk|jar)\Z")
 _SHELL = re.compile(r"(ba|da|z|k)?sh")
-_RUNS_ITS_ARGUMENT = re.compile(r"(ba|da|z|k)?sh|source|\.|exec|python[\d.]*|node|deno|bun|ruby|perl|php|lua|-f")
+_RUNS_ITS_ARGUMENT = re.compile(rf"{_SHELL.pattern}|source|\.|exec|python[\d.]*|node|deno|bun|ruby|perl|php|lua|-f")
 _GIT_ROOT = re.compile(r"\$\(git rev-parse --show-toplevel[^)]*\)|`git rev-parse --show-toplevel`")
 _AGENT_FOLDERS = (".turngate", ".claude", ".codex", ".agents")
 
@@ -67,7 +50,7 @@ def _is_closed(folder: str, project: str) -> bool:
 
 
 def looks_like_code(path: str) -> bool:
-    return path.endswith(_CODE_SUFFIXES) or (os.path.isfile(path) and bool(os.stat(path).st_mode & 0o111))
+    return bool(_CODE_SUFFIX.search(path)) or (os.path.isfile(path) and bool(os.stat(path).st_mode & 0o111))
 
 
 def _named_scripts(command: str, project: str, depth: int) -> Iterator[str]:
@@ -79,7 +62,7 @@ def _named_scripts(command: str, project: str, depth: int) -> Iterator[str]:
             folder = os.path.join(folder, words[-1])
             continue
         if depth < 4 and any(_SHELL.fullmatch(os.path.basename(word)) for word in words):
-            for flag, script in zip(words, words[1:], strict=False):  # noqa: RUF007
+            for flag, script in pairwise(words):
                 if re.fullmatch(r"-[a-z]*c", flag):
                     yield from _named_scripts(script, project, depth + 1)
         yield from _scripts_among(words, folder, project)
@@ -104,7 +87,7 @@ def _is_script(path: str, word: str, *, runs: bool) -> bool:
         return runs or looks_like_code(path)
     # One that is missing counts too, or a command could create it.
     missing = not os.path.exists(path) and bool(re.fullmatch(r"[\w./@+][\w./@+ -]*" if runs else r"[\w./@+-]+", word))
-    return missing and ((runs and "/" in word) or word.endswith(_CODE_SUFFIXES))
+    return missing and ((runs and "/" in word) or bool(_CODE_SUFFIX.search(word)))
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:

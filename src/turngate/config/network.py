@@ -56,7 +56,18 @@ def read_host_bounds(table: Node) -> HostBounds | None:
     return HostBounds(allow, deny, listed, exclusive) if listed or deny else None
 
 
-def _check_supported(table: Node, keys: Sequence[str]) -> None:
+def check_proxy_feature(feature: Node) -> None:
+    """In Codex this table narrows an open network. Ignoring it would leave every host open."""
+    if isinstance(feature.value, dict) and feature.get("enabled").flag():
+        _check_supported(feature, None)
+        if hosts := next(filter(None, map(feature.get, _LISTS)), None):
+            raise hosts.error(
+                "is not supported here: move it to [permissions.NAME.network] with enabled = true, give that profile "
+                'extends = ":workspace", and set default_permissions = "NAME"'
+            )
+
+
+def _check_supported(table: Node, keys: Sequence[str] | None) -> None:
     for name, node in table.table(keys).items():
         if name in _UNSUPPORTED and node.value:
             raise node.error(f"is not supported: {_UNSUPPORTED[name]}")

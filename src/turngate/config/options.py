@@ -6,6 +6,7 @@ from typing import Literal, cast
 from turngate.config.document import Node
 from turngate.config.profiles import absolute_path
 from turngate.config.settings import GuardianSettings
+from turngate.config.spelling import check_near_misses
 from turngate.policy.approval import ApprovalPolicy, parse_approval
 from turngate.policy.environment import EnvironmentPolicy
 from turngate.policy.limits import Limits
@@ -81,6 +82,7 @@ def read_guardian(config: Node, required_policy: list[str]) -> GuardianSettings:
         raise url.error('must be a URL with no password in it, such as "http://127.0.0.1:8080/v1"')
     if (variable := table.get("api_key_env")) and not re.fullmatch(r"[A-Za-z_]\w*", variable.text()):
         raise variable.error("must be the name of the variable that holds the key, not the key")
+    check_near_misses(config.get("auto_review"), ("policy",))
     own_policy = [node.text() for node in (config.get("auto_review", "policy"), table.get("policy")) if node]
     return GuardianSettings(
         url.optional_text(),

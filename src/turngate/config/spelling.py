@@ -65,6 +65,13 @@ def check_top_level(root: Node, known: Sequence[str]) -> None:
             _check_not_swallowed(node)
 
 
+def check_near_misses(table: Node, known: Sequence[str]) -> None:
+    """For a table in which Codex has other keys too."""
+    for name, node in table.table().items():
+        if name not in known:
+            _check_foreign(name, node, known)
+
+
 def _check_foreign(name: str, node: Node, known: Sequence[str]) -> None:
     if name in _HOMES:
         raise node.error(f"belongs in {_HOMES[name]}")
