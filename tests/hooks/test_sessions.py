@@ -124,6 +124,29 @@ def test_a_claude_code_guard_on_paths_sees_each_file_of_a_patch(workspace, outsi
     assert sorted(path.name for path in workspace.iterdir()) == (["a", "b", "old"] if allowed else ["old"])
 
 
+@pytest.mark.parametrize(("second", "status"), [("b", "completed"), (".env", "declined")])
+def test_a_claude_code_hook_accepts_a_patch_only_by_allowing_each_file(workspace, outside, second, status):
+    allow = json.dumps(specific(decision={"behavior": "allow"}))
+    hook = f"""grep -q '"file_path": "{workspace}/.env"' || echo '{allow}'"""
+    hooks = write(outside / "settings.json", hooks_json(hook, event="PermissionRequest", matcher="Edit|Write"))
+    with Session(workspace, hooks=hooks, approval="untrusted") as session:
+        result = session.apply_patch(f"*** Begin Patch\n*** Add File: {second}\n+y\n*** Add File: a\n+x\n*** End Patch")
+    assert (result.status, (workspace / "a").exists()) == (status, status == "completed")
+
+
+def test_a_claude_code_formatter_gets_each_file_that_was_written(workspace, outside):
+    for name in ("old", "gone"):
+        (workspace / name).write_text("x\n")
+    log = outside / "calls"
+    hooks = write(outside / "settings.json", hooks_json(f"cat >>{log}", event="PostToolUse", matcher="Edit|Write"))
+    body = "*** Add File: a\n+x\n*** Delete File: gone\n*** Update File: old\n*** Move to: new\n@@\n-x\n+y"
+    with Session(workspace, hooks=hooks) as session:
+        assert session.apply_patch(f"*** Begin Patch\n{body}\n*** End Patch\n").status == "completed"
+        assert session.apply_patch("*** Begin Patch\n*** Delete File: a\n*** End Patch\n").status == "completed"
+    paths = [json.loads(line)["tool_input"].get("file_path") for line in log.read_text().splitlines()]
+    assert paths == [f"{workspace}/a", f"{workspace}/new", None]
+
+
 @pytest.mark.parametrize("kind", ["plain", "coroutine"])
 def test_a_callable_that_hangs_blocks_the_call_and_is_named(workspace, kind):
     released = threading.Event()

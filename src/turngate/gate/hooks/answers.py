@@ -80,9 +80,8 @@ def read_answer(event: str, value: object) -> Answer:
         top.get("hookSpecificOutput", {}), {"hookEventName": str, "additionalContext": str, **_SPECIFIC[event]}
     )
     _one_of("hookEventName", own.get("hookEventName", event), (event,))
-    answer = {"PreToolUse": _pre_tool_use, "PermissionRequest": _permission_request, "PostToolUse": _post_tool_use}[
-        event
-    ](own)
+    readers = {"PreToolUse": _pre_tool_use, "PermissionRequest": _permission_request, "PostToolUse": _post_tool_use}
+    answer = readers[event](own)
     answer = answer._replace(context=own.get("additionalContext"), notice=top.get("systemMessage", answer.notice))
     if _one_of("decision", top.get("decision", "approve"), ("approve", "block")) == "block":
         return answer._replace(decision="block", reason=top.get("reason") or answer.reason)

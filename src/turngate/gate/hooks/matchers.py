@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from turngate.gate.hooks.types import HookCall
+
 Selector = Callable[[str], object]
 
 _ALIASES = {
@@ -15,6 +17,8 @@ _ALIASES = {
 }
 # Looser than the patch parser, so that it may find a file too many but never one too few.
 _FILE_IN_A_PATCH = re.compile(r"\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)")
+_APPLIED = "Success. Updated the following files:\n"
+_FILE_WRITTEN = re.compile(r"^[AM] (.*)", re.MULTILINE)
 
 
 def selector(matcher: str) -> Selector:
@@ -28,13 +32,19 @@ def selects(select: Selector, tool_name: str) -> bool:
     return any(map(select, (tool_name, *_ALIASES.get(tool_name, ()))))
 
 
-def inputs_for(select: Selector, tool_name: str, tool_input: Mapping[str, Any], cwd: str) -> list[Mapping[str, Any]]:
-    """A guard for `Edit` or `Write` looks at one `file_path`, so it is shown a patch once for each file."""
-    patch = tool_input.get("command")
-    if tool_name != "apply_patch" or select(tool_name) or not isinstance(patch, str):
+def inputs_for(select: Selector, call: HookCall, output: str | None = None) -> list[Mapping[str, Any]]:
+    """A hook for `Edit` or `Write` looks at one `file_path`, so it is shown a patch once for each file.
+
+    Once there is `output`, those are the files that were written: a formatter must not get one that was refused.
+    """
+    tool_input, patch = call.tool_input, call.tool_input.get("command")
+    if call.tool_name != "apply_patch" or select(call.tool_name) or not isinstance(patch, str):
         return [tool_input]
-    folder = os.path.join(cwd, str(tool_input.get("workdir") or ""))
+    folder = os.path.join(call.cwd, str(tool_input.get("workdir") or ""))
     lines = patch.split("\n" if "\n" in patch.strip() else "\r")
-    named = (found[1] for line in lines if (found := _FILE_IN_A_PATCH.match(line)))
+    named = [found[1] for line in lines if (found := _FILE_IN_A_PATCH.match(line))]
+    if output is not None:
+        written = set(_FILE_WRITTEN.findall(output) if output.startswith(_APPLIED) else ())
+        named = [path for path in named if path in written]
     paths = dict.fromkeys(os.path.normpath(os.path.join(folder, path)) for path in named)
     return [{**tool_input, "file_path": path} for path in paths] or [tool_input]

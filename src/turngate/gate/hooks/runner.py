@@ -62,33 +62,35 @@ class Hooks:
         In that second round a hook can block or ask, but not rewrite, so two rewriters cannot go on for ever.
         """
         hooks = self._matching("PreToolUse", call)
-        tool_input = dict(call.tool_input)
+        current = call
         answers: list[Answer] = []
         again: list[_Hook] = []
         for index, hook in enumerate(hooks):
-            for answer in self._ask_before(hook, call, tool_input):
+            for answer in self._ask_before(hook, current):
                 answers.append(answer)
                 if answer.decision == "block":
                     return PreVerdict(block=answer.reason)
-                if (rewritten := {**tool_input, **(answer.updated_input or {})}) != tool_input:
-                    tool_input, again = rewritten, hooks[:index]
-        for answer in (answer for hook in again for answer in self._ask_before(hook, call, tool_input)):
+                if (rewritten := {**current.tool_input, **(answer.updated_input or {})}) != current.tool_input:
+                    current, again = call._replace(tool_input=rewritten), hooks[:index]
+        for answer in (answer for hook in again for answer in self._ask_before(hook, current)):
             answers.append(answer)
             if answer.decision == "block":
                 return PreVerdict(block=answer.reason)
         reasons = dict.fromkeys(str(answer.reason) for answer in answers if answer.decision == "ask")
-        updated = tool_input if tool_input != call.tool_input else None
+        updated = current.tool_input if current.tool_input != call.tool_input else None
         return PreVerdict(None, updated, "; ".join(reasons) or None, _context(answers))
 
     def permission_request(self, call: HookCall, request: Mapping[str, Any]) -> PermissionVerdict:
         verdict = PermissionVerdict()
         described = {"description": request["reason"]} if request.get("reason") else {}
-        fields = {**request, "tool_input": {**described, **call.tool_input}, "tool_use_id": call.call_id}
         for hook in self._matching("PermissionRequest", call):
-            answer = self._ask(hook, call, fields)
-            if answer.decision == "block":
-                return PermissionVerdict("deny", answer.reason)
-            if answer.decision == "allow":
+            allows_all = True
+            for shown in inputs_for(hook.selects, call):
+                answer = self._ask(hook, call, {**request, "tool_input": {**described, **shown}})
+                if answer.decision == "block":
+                    return PermissionVerdict("deny", answer.reason)
+                allows_all = allows_all and answer.decision == "allow"
+            if allows_all:
                 verdict = PermissionVerdict("allow", answer.reason)
         return verdict
 
@@ -97,23 +99,22 @@ class Hooks:
         replacement = None
         answers: list[Answer] = []
         for hook in self._matching("PostToolUse", call):
-            shown = output if replacement is None else replacement
-            fields = {"tool_input": call.tool_input, "tool_use_id": call.call_id, "tool_response": shown}
-            answers.append(answer := self._ask(hook, call, fields))
-            if answer.decision == "block":
-                replacement = answer.reason
-            elif answer.updated_output is not None:
-                replacement = answer.updated_output
-            if answer.failed:
-                return PostVerdict(replacement)
+            for shown in inputs_for(hook.selects, call, output):
+                fields = {"tool_input": shown, "tool_response": output if replacement is None else replacement}
+                answers.append(answer := self._ask(hook, call, fields))
+                if answer.failed:
+                    return PostVerdict(answer.reason)
+                if answer.decision == "block":
+                    replacement = answer.reason
+                elif answer.updated_output is not None:
+                    replacement = answer.updated_output
         return PostVerdict(replacement, _context(answers))
 
     def _matching(self, event: str, call: HookCall) -> list[_Hook]:
         return [hook for hook in self._hooks if hook.event == event and selects(hook.selects, call.tool_name)]
 
-    def _ask_before(self, hook: _Hook, call: HookCall, tool_input: Mapping[str, Any]) -> Iterator[Answer]:
-        for shown in inputs_for(hook.selects, call.tool_name, tool_input, call.cwd):
-            yield self._ask(hook, call, {"tool_input": shown, "tool_use_id": call.call_id})
+    def _ask_before(self, hook: _Hook, call: HookCall) -> Iterator[Answer]:
+        return (self._ask(hook, call, {"tool_input": shown}) for shown in inputs_for(hook.selects, call))
 
     def _ask(self, hook: _Hook, call: HookCall, fields: Mapping[str, Any]) -> Answer:
         """A fault comes back as a block, and every block or ask has a reason."""
@@ -155,6 +156,7 @@ def _payload(event: str, call: HookCall, fields: Mapping[str, Any]) -> str:
         "model": "",
         "permission_mode": "bypassPermissions" if call.approval_policy == "never" else "default",
         "tool_name": call.tool_name,
+        "tool_use_id": call.call_id,
     }
     try:
         return json.dumps(payload, ensure_ascii=False, default=_as_json)
