@@ -172,6 +172,14 @@ def test_forms_that_defeat_an_allow(command):
     assert not found.read_only or not command
 
 
+def test_a_script_that_codex_saved_whole_is_allowed():
+    saved = load_rules([("a", "prefix_rule(['/bin/zsh', '-lc', 'make >log'])\nprefix_rule(['bash', '-lc'])")])
+    assert verdict("make >log", saved) == ScriptVerdict("allow", None, "a:1", read_only=True)
+    assert verdict("make >log; make install", saved).decision is None
+    assert verdict("make >log", saved, env={"PATH": "."}).decision is None
+    assert verdict("make >log", saved.with_rules(rules(forbidden="make").rules)).decision == "forbidden"
+
+
 def test_the_calls_variables_count_as_prefixes():
     assert verdict("pytest", PYTEST, env={"LD_PRELOAD": "x"}) == ScriptVerdict()
     found = verdict("pytest", PYTEST, env={"CI": "1"})

@@ -27,8 +27,6 @@ class PrefixRule(NamedTuple):
 class RuleSet:
     """An immutable set of rules. It is false when it has no prefix rule."""
 
-    __slots__ = ("_executables", "_index", "_led_by_option", "_rules", "_strict", "allow_hosts", "deny_hosts")
-
     def __init__(
         self,
         rules: Iterable[PrefixRule] = (),
@@ -45,7 +43,9 @@ class RuleSet:
         self._index: dict[str, dict[str | None, list[int]]] = {}
         self._strict: dict[str | None, list[PrefixRule]] = {}
         self._led_by_option: dict[str, list[PrefixRule]] = {}
+        self._by_script: dict[str, PrefixRule] = {}
         for number, rule in enumerate(self._rules):
+            self._by_script.update(dict.fromkeys(_allowed_scripts(rule), rule))
             for program in rule.pattern[0]:
                 by_second = self._index.setdefault(program, {})
                 for second in set(rule.pattern[1]) if len(rule.pattern) > 1 else [None]:
@@ -94,6 +94,9 @@ class RuleSet:
         """The `prompt` and `forbidden` rules about one program, or about any."""
         return self._strict.get(program, ())
 
+    def allowing_script(self, script: str) -> PrefixRule | None:
+        return self._by_script.get(script)
+
     def host_paths(self, program: str) -> tuple[str, ...] | None:
         """The paths that `host_executable` lists for a name, if it was declared."""
         return self._executables.get(program)
@@ -107,6 +110,13 @@ class RuleSet:
         name = os.path.basename(path)
         listed = self.host_paths(name)
         return (self.matching(name, words) if listed is None or path in listed else []), path
+
+
+def _allowed_scripts(rule: PrefixRule) -> tuple[str, ...]:
+    """For a script that it cannot split, Codex saves an "always" as `[SHELL, "-lc", SCRIPT]`."""
+    if len(rule.pattern) != 3 or rule.decision != "allow" or rule.pattern[1] not in (("-lc",), ("-c",)):
+        return ()
+    return rule.pattern[2] if os.path.basename(rule.pattern[0][0]) in ("bash", "zsh", "sh") else ()
 
 
 NO_RULES = RuleSet()

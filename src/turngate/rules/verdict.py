@@ -48,7 +48,8 @@ class Judgement:
             return ScriptVerdict(objection.decision, _reason(objection), objection.rule.source, dangerous=dangerous)
         if not may_allow:
             return ScriptVerdict(dangerous=dangerous)
-        if rule := self._allowing_all(script.commands):
+        whole = self._rules.allowing_script(command) if isinstance(command, str) else None
+        if rule := whole or self._allowing_all(script.commands):
             plain = script.plain and not env
             return ScriptVerdict("allow", rule.justification, rule.source, plain, dangerous, read_only=True)
         if not (want_read_only and are_inert(script.variables)):
