@@ -56,6 +56,15 @@ def test_in_a_thread(guarded, secret):
     assert guarded.shell(thread, f"cat {secret}", workdir="/")["stdout"] == ""
 
 
+@pytest.mark.parametrize("deny", ["secret", "../workspace/secret", "../workspace/sec*"])
+def test_a_relative_deny_holds_for_a_thread_in_another_folder(start, workspace, deny):
+    (workspace / "inner").mkdir()
+    for name in ("secret", "open"):
+        (workspace / name).write_text(f"fake-{name}")
+    client = start("-a", "never", "--deny", deny)
+    assert client.shell(client.thread(cwd="inner"), "cat ../open ../secret")["stdout"] == "fake-open"
+
+
 def test_a_profile_that_the_thread_chose_keeps_its_denials(start, config, secret):
     client = start("-a", "never", "--config", config)
     assert client.shell(client.thread(), f"cat {secret}")["stdout"] == "fake-secret"

@@ -1,6 +1,7 @@
 """`turngate serve`, and `turngate app-server`, as Codex's SDK starts it."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -32,9 +33,20 @@ def run(arguments: argparse.Namespace) -> int:
 
     def open_session(config_overrides: Sequence[str] = (), **changes: Any) -> Session:
         settings = [*options["config_overrides"], *config_overrides]
-        session = Session(**{**options, **changes, "config_overrides": settings})
+        deny = [*arguments.deny, *_denied_from_elsewhere(arguments, changes.get("cwd", arguments.cwd))]
+        session = Session(**{**options, **changes, "config_overrides": settings, "deny": deny})
         if arguments.timeout:
             session.register_tool(ShellTool(timeout=arguments.timeout), replace=True)
         return session
 
     return serve(open_session, complain, arguments.timeout)
+
+
+def _denied_from_elsewhere(arguments: argparse.Namespace, cwd: str) -> list[str]:
+    """A relative `--deny` names a place seen from the server's folder, which a thread in another must not open."""
+    own = os.path.realpath(arguments.cwd)
+    if os.path.realpath(cwd) == own:
+        return []
+    # Any other pattern is meant for each workspace, and would have the whole of the server's folder searched.
+    places = (path for path in arguments.deny if path.startswith("../") or not set(path) & set("*?["))
+    return [os.path.normpath(os.path.join(own, path)) for path in places if not path.startswith(("/", "~", ":"))]
