@@ -48,6 +48,18 @@ def test_a_broken_request_is_told_so(client, params):
     assert client.exec("echo next")["stdout"] == "next\n"
 
 
+@pytest.mark.parametrize(
+    ("method", "member", "choice"),
+    [
+        ("thread/start", "sandbox", "read-only"),
+        ("thread/start", "approvalPolicy", "on-request"),
+        ("tool/list", "shape", "anthropic"),
+    ],
+)
+def test_a_wrong_word_is_told_the_right_ones(client, method, member, choice):
+    assert choice in client.error(method, **{member: "readOnly"})["message"].split("; choose from ")[1].split(", ")
+
+
 def test_an_oversized_line_is_refused_in_bounded_memory(client):
     opening, closing = b'{"id":%d,"method":"tool/list","params":{"padding":"', b'"}}\n'
     client.write(opening % 1)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from turngate import ConfigError, SandboxError, Session, TurngateError, __version__, config_folder
+from turngate.server.choices import choices_hint
 from turngate.server.commands import Commands
 from turngate.server.errors import INTERNAL_ERROR, INVALID_REQUEST, WireError
 from turngate.server.lines import UNREADABLE, BadLine, Envelope, describe
@@ -102,11 +103,12 @@ class Connection:
             raise WireError(f"unknown method {method[:100]!r}; the methods are {', '.join(CLIENT_REQUESTS)}")
         if (self._capabilities is None) != (method == "initialize"):
             raise WireError("Already initialized" if self._capabilities else "Not initialized")
+        kind = CLIENT_REQUESTS[method][0]
         try:
             absent = len(raw) <= len(b"null") and bytes(raw) in (b"", b"null")
-            params: object = msgspec.json.decode(b"{}" if absent else raw, type=CLIENT_REQUESTS[method][0])
+            params: object = msgspec.json.decode(b"{}" if absent else raw, type=kind)
         except UNREADABLE as error:
-            raise WireError(f"Invalid request: {describe(error)}") from None
+            raise WireError(f"Invalid request: {describe(error)}{choices_hint(error, kind)}") from None
         if self._capabilities and not self._capabilities.experimental_api and (name := _experimental_member(params)):
             raise WireError(f"{method}.{name} requires experimentalApi capability")
         if "\0" in (getattr(params, "cwd", None) or ""):
