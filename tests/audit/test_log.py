@@ -31,7 +31,7 @@ def test_timeline_and_filters(workspace, outside):
         return [(entry["cwd"], entry["status"]) for entry in map(json.loads, log("--json", *options).splitlines())]
 
     first, second, third = calls("--since", "1h", "--tool", "shell")
-    assert calls("-C", outside) == calls("--grep", "first") == [first]
+    assert calls("-C", outside) == calls("--grep", "first") == calls("--grep", "echo first") == [first]
     assert calls("--status", "denied") == calls("--asked") == [second]
     assert calls("--session", session.id[:8], "-n", 1) == [third]
     assert calls("--since", "2999-01-01") == []

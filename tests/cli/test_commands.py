@@ -48,6 +48,7 @@ def rules(outside):
         ("-c sandbox_mode=read-only -c approval_policy=never -- touch a", 1, "cannot touch"),
         ("-c aproval_policy=never -- true", 125, "did you mean 'approval_policy'"),
         ("-c a.toml -c b.toml -- true", 125, "two files"),
+        ("--hooks a.json --hooks b.json -- true", 125, "--hooks names two files"),
         ("-- 'ls | wc'", 127, "use -- bash -c"),
         ("--", 125, "give a command"),
     ],
@@ -121,6 +122,21 @@ def test_explain_names_the_settings_and_runs_nothing(workspace, outside):
     text = turngate_cli("explain", "--config", config, "--", "touch", "a").stdout
     assert text.startswith("It would need approval") and f"{config}:2" in text and f"{config}:3" in text
     assert not (workspace / "a").exists()
+
+
+def test_explain_shows_the_hosts_and_what_is_denied(outside):
+    text = turngate_cli("explain", "--allow-host", "a.test", "--deny", outside, "--", "true").stdout
+    assert {"Network a.test", f"Denied {outside}"} <= {" ".join(line.split()) for line in text.splitlines()}
+
+
+def test_a_character_that_the_locale_lacks_is_spelled_out(monkeypatch):
+    turngate_cli("run", "--", "echo", "日")
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    assert "echo '\\u65e5'" in turngate_cli("log").stdout
+
+
+def test_each_answer_to_remove_is_looked_up():
+    assert "'first'" in turngate_cli("answers", "--remove", "first", "--remove", "second").stderr
 
 
 def test_explain_knows_of_strict_review(open_session):

@@ -232,6 +232,22 @@ def test_closing_the_window_ends_the_command(workspace, marker, how):
     eventually(lambda: not processes_with(marker))
 
 
+def test_a_patch_can_be_typed(terminal, workspace):
+    terminal.run("patch")
+    terminal.sees("turngate: type or paste the patch")
+    terminal.type(f"*** Begin Patch\r*** Add File: a\r+x\r*** End Patch\r{CTRL_D}")
+    terminal.sees("status=0")
+    assert (workspace / "a").read_text() == "x\n"
+
+
+def test_help_fits_the_window(terminal):
+    terminal.resize(50, 60)
+    terminal.run("answers --help")
+    terminal.sees("status=0")
+    assert "turngate answers" in (usage := next(line for line in terminal.lines if line.startswith("usage:")))
+    assert usage.endswith("]")
+
+
 def test_a_signal_at_a_patchs_question_is_its_exit_status(terminal, workspace):
     (workspace / "change").write_text("*** Begin Patch\n*** Add File: a\n+x\n*** End Patch\n")
     terminal.run("patch -a untrusted change")

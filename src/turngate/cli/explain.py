@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from turngate import Session, describe_grant, printable
+from turngate import NetworkPolicy, Session, describe_grant, printable
 from turngate.cli.main import complain
 from turngate.cli.policy_options import add_policy_arguments, session_options
 
@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
         for notice in session.notices:
             complain(notice)
         explanation = session.explain(arguments.command)
+        profile = session.turn.profile
     if arguments.json:
         print(json.dumps(explanation.to_dict()))
         return 0
@@ -31,6 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
         "Sandbox": [f"{explanation.sandbox} ({explanation.permission_profile})"],
         "Chosen by": [explanation.profile_source],
         "Roots": explanation.workspace_roots,
+        "Network": _network(profile.network) if profile.kind == "managed" else [],
+        "Denied": [*(entry.path for entry in profile.entries if entry.access == "deny"), *profile.network.deny],
         "Granted": describe_grant(explanation.additional_permissions),
         "Hooks": explanation.hooks,
     }
@@ -39,3 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         for index, text in enumerate(texts):
             print(f"  {'' if index else label:<13}{printable(text)}")
     return 0
+
+
+def _network(policy: NetworkPolicy) -> list[str]:
+    return ["open"] if policy.open else list(policy.allow) or ["none"]

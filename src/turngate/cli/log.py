@@ -70,8 +70,15 @@ def _matches(entry: Entry, arguments: argparse.Namespace) -> bool:
         and (not arguments.status or entry["status"] in arguments.status)
         and (not arguments.tool or entry.get("tool") in arguments.tool)
         and (not arguments.asked or entry["approvals"] or entry.get("open_question"))
-        and (not arguments.grep or json.dumps(arguments.grep)[1:-1] in json.dumps(entry))
+        and (not arguments.grep or _mentions(entry, arguments.grep))
     )
+
+
+def _mentions(entry: Entry, text: str) -> bool:
+    """In any one field, or in the command as the timeline shows it or as it was typed with no quotation marks."""
+    command = entry.get("command")
+    unquoted = " ".join(map(str, command)) if isinstance(command, list) else ""
+    return text in unquoted or text in _subject(entry) or json.dumps(text)[1:-1] in json.dumps(entry)
 
 
 def _describe(entry: Entry) -> str:

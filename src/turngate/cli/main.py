@@ -16,9 +16,9 @@ COULD_NOT_DO_ITS_JOB = 125
 
 # Name: module, and one line of help.
 COMMANDS = {
-    "run": ("run", "run a command through the whole path, asking on the terminal"),
-    "sandbox": ("sandbox", "run a command in the sandbox once, with the terminal passed through"),
-    "patch": ("patch", "apply a patch through the whole path"),
+    "run": ("run", "run a command in the sandbox, and ask about what it blocks"),
+    "sandbox": ("sandbox", "run a command in the sandbox once, with no questions"),
+    "patch": ("patch", "apply a patch, and ask if the policy calls for it"),
     "explain": ("explain", "say what would happen to a command, and why"),
     "rules check": ("rules_check", "show which rules match a command"),
     "serve": ("serve", "serve Codex's JSON-RPC wire on the standard streams"),
@@ -89,6 +89,9 @@ def _run(name: str, words: list[str]) -> int:
 
         _fill_closed_streams()
         start_early(KEEPER)
+    if name not in _WRAP_A_COMMAND and hasattr(sys.stdout, "reconfigure"):
+        # A path or a command can hold characters that the locale has none for.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make no garbage, and collecting what they made, at exit too, would slow a short command.
     gc.disable()
     module = __import__(f"turngate.cli.{COMMANDS[name][0]}", fromlist=["run"])

@@ -1,16 +1,21 @@
 """argparse, with turngate's exit status and its way of taking a command."""
 
 import argparse
+import os
 from functools import partial
 from typing import NoReturn
 
+from turngate.cli.streams import terminal_size
 from turngate.errors import ConfigError, choose_from
+
+_WIDEST = 100
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str | None = None, **options: object) -> None:
         # With no width given, argparse imports shutil to ask for the terminal's, on every start.
-        formatter = partial(argparse.HelpFormatter, width=100, max_help_position=32)
+        columns = terminal_size(1)[1] if os.isatty(1) else _WIDEST
+        formatter = partial(argparse.HelpFormatter, width=min(columns - 1, _WIDEST), max_help_position=32)
         super().__init__(prog, description=description, formatter_class=formatter, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:

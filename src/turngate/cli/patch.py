@@ -44,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _read(file: str) -> str:
+    if file == "-" and os.isatty(0):
+        complain("type or paste the patch, and end it with Ctrl-D")
     try:
         with open(0 if file == "-" else file, "rb", closefd=file != "-") as source:
             data = source.read(MOST_CHARACTERS + 1)

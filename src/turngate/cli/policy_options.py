@@ -31,7 +31,7 @@ def add_policy_arguments(parser: argparse.ArgumentParser) -> None:
     add("--publish", action="append", default=[], type=int, metavar="PORT", help="open a sandbox port on localhost")
     add("-c", "--config", action="append", default=[], metavar="FILE|KEY=VALUE", help="a config.toml, or one setting")
     add("--rules", action="append", default=[], metavar="FILE", help="a .rules file")
-    add("--hooks", metavar="FILE", help="a hooks.json")
+    add("--hooks", action="append", default=[], metavar="FILE", help="a hooks.json")
     add("--timeout", type=positive_seconds, metavar="SECONDS", help="end a command after this long")
 
 
@@ -51,7 +51,7 @@ def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "config": config,
         "config_overrides": overrides,
         "rules": arguments.rules,
-        "hooks": arguments.hooks,
+        "hooks": _only_file("--hooks", arguments.hooks),
     }
 
 
@@ -68,9 +68,14 @@ def _file_and_settings(given: list[str]) -> tuple[str | None, list[str]]:
     from turngate import is_override
 
     files = [text for text in given if not is_override(text)]
+    return _only_file("--config", files), [*filter(is_override, given)]
+
+
+def _only_file(option: str, files: list[str]) -> str | None:
+    """Letting the last one win would drop the other's guards without a word."""
     if len(files) > 1:
-        raise ConfigError(f"--config names two files, {files[0]} and {files[1]}")
-    return files[0] if files else None, [*filter(is_override, given)]
+        raise ConfigError(f"{option} names two files, {files[0]} and {files[1]}, and takes only one")
+    return files[0] if files else None
 
 
 def _approval(text: str | None) -> object:

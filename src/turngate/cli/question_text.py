@@ -1,16 +1,12 @@
 """A question laid out for a person to judge at a glance. Nothing that a model wrote can act on the terminal."""
 
-import re
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from unicodedata import east_asian_width
 
-from turngate import ApprovalRequest, Decision, describe_decision, printable, request_parts
+from turngate import ApprovalRequest, Decision, describe_decision, request_parts
+from turngate.cli.layout import BOLD, GREEN, RED, YELLOW, Layout
 
-_LABEL_WIDTH = 12
-_BOLD, _RED, _YELLOW, _GREEN, _PLAIN = "\x1b[1m", "\x1b[31m", "\x1b[33m", "\x1b[32m", "\x1b[0m"
-_STYLES = {"plain": "", "subject": _BOLD, "blocked": _YELLOW, "granted": _GREEN, "danger": _RED}
-_NARROWEST = 10
+_TEXT_COLUMN = 14
+_STYLES = {"plain": "", "subject": BOLD, "blocked": YELLOW, "granted": GREEN, "danger": RED}
 _ANSWERS = {
     "yes": Decision.ACCEPT,
     "always": Decision.ACCEPT_ALWAYS,
@@ -38,41 +34,20 @@ def choices_for(request: ApprovalRequest) -> list[Choice]:
 def question_lines(
     request: ApprovalRequest, choices: list[Choice], *, width: int, colour: bool, height: int = 24
 ) -> list[str]:
-    def paint(style: str, text: str) -> str:
-        return f"{style}{text}{_PLAIN}" if colour and style else text
-
-    def block(label: str, indent: int, style: str, texts: Sequence[str]) -> list[str]:
-        # Wrapped here, so that no text can start at the margin and pass for one of the labels.
-        room = max(_NARROWEST, width - indent - 3)
-        parts = [part for text in texts for part in _wrapped(printable(text), room)]
-        return [f"  {' ' * indent if index else label}{paint(style, part)}" for index, part in enumerate(parts)]
-
+    layout = Layout(width, colour)
     headline, rows = request_parts(request)
-    lines = [paint(_BOLD, f"turngate: {printable(headline)}")]
+    lines = layout.lines("", 2, BOLD, f"turngate: {headline}")
     if request.changes:
         from turngate.cli.diff import render_changes
 
-        lines += render_changes(request.changes, colour=colour)
+        lines += render_changes(request.changes, width=width, colour=colour)
     for label, tone, texts in rows:
-        lines += block(label.ljust(_LABEL_WIDTH), _LABEL_WIDTH, _STYLES[tone], texts)
-    menu = [line for choice in choices for line in block(f"{paint(_BOLD, choice.key)}  ", 3, "", [choice.meaning])]
+        for index, text in enumerate(texts):
+            lines += layout.lines(f"  {'' if index else label}".ljust(_TEXT_COLUMN), _TEXT_COLUMN, _STYLES[tone], text)
+    menu = [
+        line for each in choices for line in layout.lines(f"  {layout.paint(BOLD, each.key)}  ", 5, "", each.meaning)
+    ]
     # Padding could push the part that matters off the screen, and leave a harmless end in sight.
     if len(lines) + len(menu) + 2 > height:
-        lines.append(paint(_RED, f"  This question has {len(lines)} lines: scroll up to see all of it."))
+        lines += layout.lines("  ", 2, RED, f"This question has {len(lines)} lines: scroll up to see all of it.")
     return [*lines, "", *menu]
-
-
-def _wrapped(text: str, room: int) -> Iterator[str]:
-    """Counts columns and drops no space, unlike `textwrap`. It breaks after a space if the word then fits whole."""
-    line, used = "", 0
-    for word in re.findall(r"[^ ]+ ?| ", text):
-        widths = [2 if east_asian_width(char) in ("W", "F") else 1 for char in word]
-        if used + sum(widths) > room >= sum(widths):
-            yield line
-            line, used = "", 0
-        for char, columns in zip(word, widths, strict=True):
-            if used + columns > room:
-                yield line
-                line, used = "", 0
-            line, used = line + char, used + columns
-    yield line

@@ -5,6 +5,7 @@ import json
 import sys
 
 from turngate import ConfigError, check_rules
+from turngate.cli.main import complain
 from turngate.cli.policy_options import with_flag_names
 
 
@@ -18,14 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> int:
     try:
-        report = check_rules(args.rules, args.command, resolve_host_executables=args.resolve_host_executables)
+        report = check_rules(
+            arguments.rules, arguments.command, resolve_host_executables=arguments.resolve_host_executables
+        )
     except ConfigError as error:
         # Status 1 is Codex's, which scripts that check rules files look for.
-        print(f"turngate: {with_flag_names(error)}", file=sys.stderr)
+        complain(with_flag_names(error))
         return 1
-    indent, separators = (2, (",", ": ")) if args.pretty else (None, (",", ":"))
+    indent, separators = (2, (",", ": ")) if arguments.pretty else (None, (",", ":"))
     text = json.dumps(report, ensure_ascii=False, indent=indent, separators=separators)
     # JSON is UTF-8 whatever the locale.
     sys.stdout.buffer.write(text.encode(errors="surrogateescape") + b"\n")

@@ -1,7 +1,7 @@
 """`turngate trust`: shows what a project's files would do, and pins their content."""
 
 import argparse
-import sys
+import os
 
 from turngate import ConfigError, ProjectReview, printable, review_project, revoke_trust, trusted_projects
 
@@ -16,15 +16,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--revoke", action="store_true", help="stop trusting the project")
 
 
-def run(args: argparse.Namespace) -> int:
-    if args.list:
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.list:
         projects = trusted_projects()
         for line in [f"{root}: {fault or 'trusted'}" for root, fault in projects.items()] or ["No project is trusted."]:
             _say(line)
-    elif args.revoke:
-        _say(f"{revoke_trust(args.cwd)} is no longer trusted.")
+    elif arguments.revoke:
+        _say(f"{revoke_trust(arguments.cwd)} is no longer trusted.")
     else:
-        return _offer(review_project(args.cwd), ask=not args.yes)
+        return _offer(review_project(arguments.cwd), ask=not arguments.yes)
     return 0
 
 
@@ -46,7 +46,7 @@ def _offer(review: ProjectReview, *, ask: bool) -> int:
 
 
 def _confirm() -> bool:
-    if not sys.stdin.isatty():
+    if not os.isatty(0):
         raise ConfigError("there is no terminal to ask on; pass --yes to trust these files")
     try:
         return input("Trust these files? [y/N] ").strip().lower() in ("y", "yes")
