@@ -124,7 +124,6 @@ def test_codex_trust_levels(project, user):
 def test_the_question(project, monkeypatch, typed, status):
     with pytest.raises(ConfigError, match="--yes"):
         run_trust("-C", project)
-    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
     monkeypatch.setattr("os.isatty", lambda descriptor: True)
     monkeypatch.setattr("builtins.input", lambda _: typed)
     assert run_trust("-C", project) == status

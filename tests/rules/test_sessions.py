@@ -68,3 +68,19 @@ def test_with_nobody_to_ask_a_prompt_rule_refuses(workspace, remote):
     done = turngate_cli("run", "-C", workspace, "--json", "--", "touch", "a", start_new_session=True)
     assert (done.returncode, json.loads(done.stdout)["approvals"][0]["by"]) == (126, "nobody")
     assert not (workspace / "a").exists()
+
+
+@pytest.mark.parametrize(("workdir", "asks"), [("src", False), ("planted", True), ("planted/refs", True)])
+def test_git_reads_unasked_only_in_the_workspaces_own_repository(workspace, workdir, asks):
+    git(workspace, "init", "-q")
+    (workspace / "src").mkdir()
+    git(workspace, "init", "-q", "--bare", planted := workspace / "planted")
+    for key, value in {"bare": "false", "worktree": workspace, "fsmonitor": f"touch {workspace}/ran"}.items():
+        git(workspace, "config", "--file", planted / "config", f"core.{key}", value)
+    approver = Recorder("decline")
+    with Session(workspace, approval="untrusted", approver=approver) as session:
+        result = session.shell("git status", workdir=workdir)
+    assert (result.status, bool(approver.requests)) == (("declined", True) if asks else ("completed", False))
+    assert not (workspace / "ran").exists()
+    git(workspace / workdir, "status")
+    assert (workspace / "ran").exists() == asks

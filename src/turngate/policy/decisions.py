@@ -30,6 +30,7 @@ class Forbidden(NamedTuple):
 
 
 Requirement = Skip | NeedsApproval | Forbidden
+_ALLOWED = "a rule allows this command"
 
 
 def governed(policy: ApprovalPolicy, requirement: Requirement) -> Requirement:
@@ -64,11 +65,11 @@ def command_requirement(
         return governed(policy, NeedsApproval(verdict.reason, verdict.source, "rules"))
     allowed = verdict.decision == "allow"
     if allowed and allow_lifts_sandbox and verdict.plain:
-        return Skip(verdict.reason, verdict.source, bypass_sandbox=True)
+        return Skip(verdict.reason or _ALLOWED, verdict.source, bypass_sandbox=True)
     if escalates and confined:
         return NeedsApproval()
     if allowed:
-        return Skip(verdict.reason, verdict.source)
+        return Skip(verdict.reason or _ALLOWED, verdict.source)
     return _unruled_requirement(policy, verdict, confined=confined)
 
 

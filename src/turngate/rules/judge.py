@@ -19,11 +19,13 @@ def judge(
     env: Mapping[str, str],
     want_read_only: bool,
     is_trusted_program: Callable[[str], bool],
+    starts_elsewhere: bool = False,
 ) -> ScriptVerdict:
     """Judge a bash script or an argv.
 
     `env` holds only the variables that the model set. `is_trusted_program` says that a word does not resolve to a
-    program that the sandbox could have written. `plain` is only worked out for a verdict of `allow`.
+    program that the sandbox could have written. `starts_elsewhere` is as if the script began with a `cd` to another
+    repository. `plain` is only worked out for a verdict of `allow`.
     """
     text = command if isinstance(command, str) else " ".join(command)
     if env:
@@ -36,4 +38,5 @@ def judge(
         return _NOTHING_TO_SAY
     from turngate.rules.verdict import Judgement
 
-    return Judgement(rules, is_trusted_program).of(command, env, want_read_only, may_force_rm=may_force_rm)
+    judgement = Judgement(rules, is_trusted_program, starts_elsewhere=starts_elsewhere)
+    return judgement.of(command, env, want_read_only, may_force_rm=may_force_rm)

@@ -28,8 +28,9 @@ class _Objection(NamedTuple):
 
 
 class Judgement:
-    def __init__(self, rules: RuleSet, is_trusted_program: Callable[[str], bool]) -> None:
+    def __init__(self, rules: RuleSet, is_trusted_program: Callable[[str], bool], *, starts_elsewhere: bool) -> None:
         self._rules = rules
+        self._starts_elsewhere = starts_elsewhere
         self._is_trusted_program = is_trusted_program
 
     def of(
@@ -54,7 +55,7 @@ class Judgement:
             return ScriptVerdict("allow", rule.justification, rule.source, plain, dangerous, read_only=True)
         if not (want_read_only and are_inert(script.variables)):
             return ScriptVerdict(dangerous=dangerous)
-        moves = any(command.words[0] in ("cd", "pushd") for command in seen)
+        moves = self._starts_elsewhere or any(command.words[0] in ("cd", "pushd") for command in seen)
         read_only = all(self._is_harmless(command, writes=False, moves=moves) for command in script.commands)
         return ScriptVerdict(dangerous=dangerous, read_only=read_only)
 

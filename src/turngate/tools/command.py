@@ -10,7 +10,7 @@ from turngate.gate.call import Call
 from turngate.gate.tool import Action
 from turngate.policy.access import CACHE, PRIVATE
 from turngate.policy.decisions import Requirement, command_requirement
-from turngate.policy.paths import is_within
+from turngate.policy.paths import is_within, lineage
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.rules.judge import judge
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
@@ -57,12 +57,14 @@ class CommandAction(Action):
 
     def requirement(self) -> Requirement:
         turn, gate = self.call.turn, self.call.gate
+        want_read_only = turn.approval.name == "untrusted"
         verdict = judge(
             self.command,
             gate.rules,
             env=self._named_variables(),
-            want_read_only=turn.approval.name == "untrusted",
+            want_read_only=want_read_only,
             is_trusted_program=self._is_trusted_program,
+            starts_elsewhere=want_read_only and not self._starts_in_a_roots_repository(),
         )
         return command_requirement(
             turn.approval,
@@ -107,6 +109,15 @@ class CommandAction(Action):
         workspace = (self.call.turn.cwd, *self.call.turn.workspace_roots)
         folders = {folder for _, folder in commands_in_folders(self.command, self.cwd)}
         return all(folder and any(is_within(folder, root) for root in workspace) for folder in folders)
+
+    def _starts_in_a_roots_repository(self) -> bool:
+        """Git looks upwards for a work tree or a bare repository, and one below a root can be a command's making."""
+        for folder in lineage(os.path.realpath(self.cwd)):
+            if folder == self.call.turn.cwd or folder in self.call.turn.workspace_roots:
+                return True
+            if os.path.lexists(f"{folder}/.git") or os.path.lexists(f"{folder}/HEAD"):
+                return False
+        return False
 
     def _named_variables(self) -> dict[str, str]:
         return {name: value or "" for name, value in self.env.items()}
