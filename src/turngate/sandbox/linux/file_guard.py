@@ -7,20 +7,11 @@ import os
 import stat
 
 from turngate.policy import drafts, operations
-from turngate.policy.access import (
-    CACHE,
-    DENY,
-    HIDDEN,
-    PRIVATE,
-    READ,
-    WRITABLE,
-    WRITE,
-    AccessTable,
-    without_companion_suffix,
-)
+from turngate.policy.access import CACHE, DENY, HIDDEN, PRIVATE, READ, WRITABLE, WRITE, AccessTable
 from turngate.policy.paths import is_within, name_of, parent
 from turngate.sandbox.linux import kernel, mounts
 from turngate.sandbox.linux.entries import is_replaceable
+from turngate.sandbox.linux.grant_edges import GrantEdges
 from turngate.sandbox.linux.intent import Intent
 from turngate.sandbox.linux.marks import Marks, inode
 from turngate.sandbox.linux.witness import Witness
@@ -29,13 +20,9 @@ GO_ON = "go on"  # The mounts allow it.
 PERFORM = "perform"  # The policy allows it, but only the listener can do it.
 REFUSED = "refused"  # Going on is safe: the mounts refuse it, with the error that programs expect.
 
-_OWN_MOUNTS = (mounts.OWN, mounts.OVERLAY)
-WRITABLE_MOUNTS = (mounts.WRITABLE, *_OWN_MOUNTS)
+WRITABLE_MOUNTS = (mounts.WRITABLE, *mounts.SESSIONS_OWN)
 _REMOVALS = (operations.REMOVE, operations.REMOVE_FOLDER, operations.REPLACE)
-_NAME_OPERATIONS = (
-    *(operations.CREATE, operations.MAKE_FOLDER),
-    *_REMOVALS,
-)
+_NAME_OPERATIONS = (operations.CREATE, operations.MAKE_FOLDER, *_REMOVALS)
 
 
 class FileGuard:
@@ -51,8 +38,7 @@ class FileGuard:
     ) -> None:
         self.table = table
         self.mounted = mounted
-        self._mounted_at_first = AccessTable(dict(mounted.rules))
-        self._drafts: set[str] = set()
+        self.edges = GrantEdges(table, mounted, granted)
         self._notes = witness.notes
         self._check_still_waiting = witness.check_still_waiting
         self._intent = Intent(witness.caller)
@@ -118,34 +104,10 @@ class FileGuard:
         in_reach = any(is_within(path, top) for top, _, _ in self.table.globs)
         return is_tree(path) or (in_reach and self.mounted.access(parent(path)) == mounts.WRITABLE)
 
-    def is_the_hosts(self, path: str) -> bool:
-        """Whether a write reaches the host. A granted name that /tmp or a cache lacks has no mount to lead there."""
-        return self.table.access(path) == WRITE and self._mounted_at_first.access(path) not in _OWN_MOUNTS
-
     def is_shown_through(self, path: str) -> bool:
         """Whether it is one file of the host's, mounted in the session's /tmp or in a cache."""
         is_mounted = self.mounted.rules.get(path) == mounts.WRITABLE
-        return is_mounted and self.mounted.access(parent(path)) in _OWN_MOUNTS and os.path.isfile(path)
-
-    def grant_around(self, path: str) -> str | None:
-        """Equal for two paths that can be written for equally long.
-
-        The nearest rule decides, since a root or another grant can outlast the grant that it lies in.
-        """
-        if not (self.granted and self.is_the_hosts(path) and (rule := self.table.rule_for(path))):
-            return None
-        if rule in self.granted or rule in self._drafts:
-            return rule
-        if (file := without_companion_suffix(rule)) not in self.granted:
-            return None
-        return self.grant_around(parent(rule)) if self.table.can_write(parent(rule)) else file
-
-    def crosses_a_grants_edge(self, source: str, target: str) -> bool:
-        """For a rename, which also moves what is below each end."""
-        if self.grant_around(source) != self.grant_around(target):
-            return True
-        below = (f"{source}/", f"{target}/")
-        return bool(self.granted) and any(rule.startswith(below) for rule in self.table.rules)
+        return is_mounted and self.mounted.access(parent(path)) in mounts.SESSIONS_OWN and os.path.isfile(path)
 
     def unmount_if_granted(self, path: str) -> None:
         """A mount point can be neither removed nor renamed. From here on the listener writes below it."""
@@ -199,8 +161,7 @@ class FileGuard:
             return False
         if self._intent.was_given(name_of(path)) or not self.table.can_place_tree(path):
             return False
-        self.table.rules[path] = WRITE
-        self._drafts.add(path)
+        self.edges.add_draft(path)
         return True
 
 

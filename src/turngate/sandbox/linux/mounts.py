@@ -20,6 +20,7 @@ DEVICE = "device"
 MASK = "mask"  # Can be neither read nor listed.
 EMPTY = "empty"  # Holds only what later steps put there.
 LINK = "link"
+SESSIONS_OWN = (OWN, OVERLAY)
 
 # A mount point stays in the session's /tmp after its grant has ended. If it could be read or written, a later command
 # would find the host's file empty, and what it meant for the host's folder would vanish without a word.

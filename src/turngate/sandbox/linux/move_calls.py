@@ -71,7 +71,7 @@ class MoveCalls:
         if not guard.table.can_write(source):
             self._notes.add(operations.MODIFY, source, unless_there=target)
             raise OSError(errno.EXDEV, "the policy does not let the source be written")
-        if guard.grant_around(source) != guard.grant_around(target):
+        if guard.edges.grant_around(source) != guard.edges.grant_around(target):
             raise OSError(errno.EXDEV, "the link would outlast the grant")
         if GIT_OBJECTS in raw_old and self._changes_identity(source, target) and is_git(caller.arguments()[0]):
             raise OSError(errno.EXDEV, "git would take the link for another file and stop, but can copy")
@@ -117,7 +117,7 @@ class MoveCalls:
         if guard.is_shown_through(target):
             return self._replace_content(source, target, flags, verdicts[0])
         leaving = (source, target) if flags & RENAME_EXCHANGE else (source,)
-        if guard.crosses_a_grants_edge(source, target) and any(map(has_hard_links, leaving)):
+        if guard.edges.are_crossed(source, target) and any(map(has_hard_links, leaving)):
             raise OSError(errno.EXDEV, "a link that stays behind would outlast the grant")
         moved, place = self._on_the_host(source), self._on_the_host(target)
         if not (self._has_to_act(source, target, *verdicts) and moved and place):
@@ -148,7 +148,7 @@ class MoveCalls:
         return True
 
     def _on_the_host(self, path: str) -> str | None:
-        if self._guard.is_the_hosts(path):
+        if self._guard.edges.is_the_hosts(path):
             return path
         return stored[1] if (stored := self._stored(path, mounts.OWN)) else None
 

@@ -51,7 +51,7 @@ class MountShortcuts(Shortcuts):
             self._guarded_patterns = [re.compile(last).match for last in lasts]
         # A folder's new place decides whether a pattern matches in it, and a grant can end within a mount.
         self._mounts_are_uniform = not table.globs and not any(
-            guard.grant_around(rule) != guard.grant_around(mounted.rule_for(rule) or "/")
+            guard.edges.grant_around(rule) != guard.edges.grant_around(mounted.rule_for(rule) or "/")
             for rule in (table.rules if guard.granted else ())
             if table.can_write(rule) and mounted.access(rule) in WRITABLE_MOUNTS
         )
