@@ -1,5 +1,6 @@
 """The network as a caller of `Session` meets it, from a real sandbox."""
 
+import json
 import shlex
 import shutil
 import sys
@@ -8,7 +9,7 @@ import time
 import pytest
 
 from tests.network.servers import LINK_LOCAL, PRIVATE, echo, publish_repository
-from turngate import Decision, Session
+from turngate import Decision, Entry, NetworkPolicy, Profile, Session
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
@@ -167,3 +168,49 @@ def test_the_proxy_cannot_be_reached_from_the_host_or_from_another_session(sessi
     assert session().shell(through_it).exit_code != 0
     assert session(sandbox="danger-full-access").shell(through_it).exit_code != 0
     assert site.connections == 1
+
+
+def test_the_reason_for_a_no_reaches_the_result(session, site):
+    def broken(request):
+        raise ValueError("no dialog")
+
+    result = session(approver=broken).shell(curl("a.test", site))
+    assert (result.status, len(result.approvals)) == ("denied", 1)
+    assert result.reason == "the sandbox blocked it, and the approver raised ValueError: no dialog"
+
+
+@pytest.fixture
+def denying():
+    return Profile("denying", entries=(Entry(":root", "read"),), network=NetworkPolicy(deny=("a.test",)))
+
+
+@pytest.mark.parametrize("host", ["a.test", "y.b.test"])
+def test_the_model_is_not_told_to_ask_for_a_host_that_no_answer_opens(session, site, internet, denying, host):
+    internet.zone["y.b.test"] = [LINK_LOCAL]
+    result = session(permissions=denying, allow_hosts=["*.b.test"], approver=Approver()).shell(curl(host, site))
+    assert (result.status, result.approvals) == ("denied", [])
+    assert result.model_output.endswith("Do without it.")
+
+
+@pytest.mark.parametrize("endpoint", ["a.test", "A.test:443", f"{LINK_LOCAL}:80"])
+def test_nobody_is_asked_for_a_host_that_no_answer_opens(session, denying, endpoint):
+    opened = session(permissions=denying, approver=Approver())
+    wanted = {"connect": [endpoint]}
+    results = [
+        opened.shell("true", additional_permissions=wanted),
+        opened.call("request_permissions", {"permissions": wanted}),
+    ]
+    assert [(result.status, result.approvals) for result in results] == [("forbidden", [])] * 2
+
+
+def test_the_advice_for_a_new_call_has_the_host_that_was_approved_on_the_way(session, site, outside):
+    opened = session(approver=lambda request: "accept" if request.kind == "network" else "decline")
+    result = opened.shell(f"{curl('a.test', site)} && touch {outside}/new")
+    assert json.dumps({"write": [str(outside)], "connect": [f"a.test:{site.port}"]}) in result.model_output
+
+
+@pytest.mark.parametrize(("ending", "is_told"), [("true", False), ("false", True)])
+def test_a_failure_after_a_long_hold_is_explained(session, site, monkeypatch, ending, is_told):
+    monkeypatch.setattr("turngate.gate.attempt.LONG_HOLD_SECONDS", 0)
+    result = session(approver=Approver()).shell(f"{curl('a.test', site)}; {ending}")
+    assert ("ask ahead for that host" in result.model_output) == is_told

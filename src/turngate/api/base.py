@@ -16,7 +16,7 @@ from turngate.gate.direct import start_direct
 from turngate.gate.events import Listener
 from turngate.gate.gate import Gate
 from turngate.gate.jobs import JobInfo
-from turngate.gate.options import PathLike
+from turngate.gate.options import PathLike, function
 from turngate.gate.setting import Setting
 from turngate.gate.tool import Tool
 from turngate.policy.limits import Limits
@@ -67,8 +67,7 @@ class BaseSession:
     ) -> None:
         if background not in ("end", "keep"):
             raise ConfigError(f"background must be 'end' or 'keep', not {background!r}")
-        if approver is not None and not callable(approver):
-            raise ConfigError(f"approver must be a function that takes a request, not {approver!r}")
+        function("approver", approver, "a request")
         setting = Setting(
             cwd,
             sandbox=sandbox,

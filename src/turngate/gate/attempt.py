@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from turngate.errors import InputError
 from turngate.gate.events import OutputReceived
+from turngate.gate.records import Advice
 from turngate.gate.setting import describe_timeout
 from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Category
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from turngate.sandbox.survey import Survey
 
 DEFAULT_TIMEOUT = 600.0
+LONG_HOLD_SECONDS = 2.0
+"""Clients are seldom given a shorter timeout than this."""
 
 
 class SandboxAttempt:
@@ -37,6 +40,7 @@ class SandboxAttempt:
         self.type = turn.profile.mode if self.confinement else "none"
         self.survey: Survey | None = None
         self._recorded = recorded
+        self._longest_hold = 0.0
 
     def env_for(self, command: str | Sequence[str], *, cwd: str | None = None, **fields: Any) -> Command:
         """The request that the sandbox executes for a script or an argv. `fields` are those of `Command`."""
@@ -91,7 +95,10 @@ class SandboxAttempt:
                 seconds = seconds and max(0.0, seconds - (monotonic() - started))
                 from turngate.gate.questions import ask_about_connection
 
-                self.permissions |= yield from ask_about_connection(self.call, held, execution)
+                asked_at = monotonic()
+                if granted := (yield from ask_about_connection(self.call, held, execution)):
+                    self.permissions |= granted
+                    self._longest_hold = max(self._longest_hold, monotonic() - asked_at)
         except BaseException:
             execution.close()
             raise
@@ -120,6 +127,13 @@ class SandboxAttempt:
         notes = [f"{path} appeared while it ran. That name is protected: tell the user." for path in execution.appeared]
         if execution.leftovers and not execution.command.keep_background:
             notes.append("Processes that it left running in the background were ended.")
+        if output.exit_code and self._longest_hold > LONG_HOLD_SECONDS:
+            notes.append(
+                Advice(
+                    f"A connection waited {self._longest_hold:.0f} seconds to be approved. If the command gave up on "
+                    "it, call again and ask ahead for that host, with connect in additional_permissions."
+                )
+            )
         return outcome._replace(notes=notes) if notes else outcome
 
     def _announce(self, stream: str, data: bytes) -> None:

@@ -57,7 +57,7 @@ class Call:
         self.resolver: Resolver = gate.resolve
         self.attempt_notes: Sequence[str] = ()
         self.missing = NO_PERMISSIONS
-        """The grant that would lift the last attempt's denials."""
+        """What a new call would have to ask for, to get past the last attempt's denials."""
         self._questions = 0
 
     def emit(self, event: Event) -> None:

@@ -15,6 +15,7 @@ from turngate.gate.events import HookRan, Listener
 from turngate.gate.jobs import Jobs
 from turngate.gate.machine import own_state_folders
 from turngate.gate.memory import Memory
+from turngate.gate.options import function, switch
 from turngate.gate.records import Approval, ApprovalRequest, Result
 from turngate.gate.registry import dispatch
 from turngate.gate.setting import Setting
@@ -74,7 +75,7 @@ class Gate:
         self.closed = False
         self._hook_callables = hook_callables
         self._guardian = guardian
-        self._strict_review = strict_review or self.settings.guardian.strict
+        self._strict_review = switch("strict_review", strict_review) or self.settings.guardian.strict
         self._call_numbers = count(1)
         self._active: dict[str, Call] = {}
         self._deferred: dict[str, Deferred] = {}
@@ -142,8 +143,8 @@ class Gate:
             call_id = self.new_call_id()
         elif not isinstance(call_id, str) or not call_id:
             raise ConfigError(f"call_id must be a string that is not empty, not {call_id!r}")
-        if on_event is not None and not callable(on_event):
-            raise ConfigError(f"on_event must be a function that takes an event, not {on_event!r}")
+        function("approver", approver, "a request")
+        function("on_event", on_event, "an event")
         call = Call(self, tool, input, call_id, approver or self.approver, on_event)
         if self._active.setdefault(call_id, call) is not call:
             raise TurngateError(f"a call with the id {call_id!r} is already running or waiting for its answer")

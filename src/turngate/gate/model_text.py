@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from turngate.policy.access import DENY
 from turngate.policy.denials import Denial
+from turngate.policy.hosts import is_closed
 from turngate.policy.permissions import NO_PERMISSIONS
 from turngate.text import printable
 
@@ -98,4 +99,11 @@ def _is_all_denied(call: Call) -> bool:
     if call.missing or not (confinement := call.gate.confinement(call.turn, NO_PERMISSIONS)):
         return False
     table = confinement.files.table()
-    return all(denial.target.startswith("/") and table.access(denial.target) == DENY for denial in call.result.denials)
+
+    def is_denied(denial: Denial) -> bool:
+        if denial.target.startswith("/"):
+            return table.access(denial.target) == DENY
+        address = denial.network_context and denial.network_context.address
+        return is_closed(confinement.network, address or denial.target)
+
+    return all(map(is_denied, call.result.denials))

@@ -37,6 +37,11 @@ def file(option: str, given: PathLike | None) -> str | None:
     return None if given is None else strings(option, given)[0]
 
 
+def function(option: str, given: object, takes: str) -> None:
+    if given is not None and not callable(given):
+        raise OptionError(option, f" must be a function that takes {takes}, not {given!r}")
+
+
 def switch(option: str, given: object) -> bool:
     """The string "false" would count as true."""
     if given not in (True, False, None):
@@ -65,4 +70,6 @@ def folders(option: str, given: Iterable[PathLike], base: str = "") -> tuple[str
 
 
 def folder(option: str, given: PathLike, base: str = "") -> str:
+    if not isinstance(given, str | bytes | os.PathLike):
+        raise OptionError(option, f" must be the path of a folder, not {given!r}")
     return folders(option, [given], base)[0]

@@ -4,7 +4,7 @@ from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.events import ActionReady, AttemptStarted, Denied
 from turngate.gate.records import Approval, Attempt, Status
-from turngate.gate.requirement import Plan, plan_for, recall
+from turngate.gate.requirement import ALL_BUT_THE_DENIED, Plan, plan_for, recall
 from turngate.gate.tool import Outcome, Steps
 from turngate.policy.approval import Decision
 from turngate.policy.decisions import Forbidden, NeedsApproval, may_retry
@@ -49,10 +49,16 @@ def _attempt_and_retry(call: Call, plan: Plan, grant: Permissions) -> Steps[None
             return finish(call, outcome.status, outcome.reason)
         from turngate.gate.questions import ask_to_retry, retry_grant
 
-        missing = call.missing = retry_grant(call, attempt, outcome)
+        missing = retry_grant(call, attempt, outcome)
+        # A new call starts without what this one was granted on its way.
+        call.missing = missing and missing | (attempt.permissions - call.standing_grant() - ALL_BUT_THE_DENIED)
         if outcome.status != "completed" or not outcome.exit_code:
             return finish(call, outcome.status, outcome.reason)
         finish(call, "denied", "the sandbox blocked it")
+        if any(refusal.answered for refusal in outcome.refusals):
+            # A host that was refused while the command waited has had its question.
+            noes = [approval for approval in call.result.approvals if not approval.decision.accepts]
+            return _refuse(call, noes[-1], "denied") if noes else None
         if not (call.action.escalate_on_failure and may_retry(call.turn.approval, rounds_done)):
             return None
         if (approval := (yield from ask_to_retry(call, missing, outcome, rounds_done))) is None:

@@ -80,8 +80,7 @@ def ask_to_retry(call: Call, missing: Permissions, outcome: Outcome, rounds_done
     turn, action = call.turn, call.action
     may_drop = may_offer_unsandboxed(turn.approval, turn.profile)
     may_drop = may_drop and not call.gate.settings.requirements.refuses_unsandboxed()
-    # A host that was refused while the command waited has had its question.
-    if any(refusal.answered for refusal in outcome.refusals) or not (missing or may_drop):
+    if not (missing or may_drop):
         return None
     # Only the git grant is safe for a whole subcommand: `git config` with the config open could set anything.
     family = action.family() if missing == Permissions(write=[*filter(is_git_folder, missing.write)]) else None

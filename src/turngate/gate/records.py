@@ -133,8 +133,10 @@ def _plain(value: object, depth: int = _MOST_DEPTH) -> Any:
         return value.value
     if isinstance(value, Advice):
         return str(value)
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, float):
+        return value if abs(value) < float("inf") else str(value)  # JSON has no NaN or infinity.
     if isinstance(value, NetworkContext):
         return value._asdict()
     if isinstance(value, bytes):

@@ -45,7 +45,10 @@ def find_tool(call: Call) -> Tool:
         raise InputError(choose_from("tool", name, list(tools)))
     if not isinstance(call.result.input, Mapping):
         raise InputError(f"the input must be an object, not {type(call.result.input).__name__}")
-    call.result.input = dict(call.result.input)
+    # A caller may go on to use its argv or env for the next call, which must not rewrite this one's record.
+    call.result.input = {
+        key: value.copy() if isinstance(value, list | dict) else value for key, value in call.result.input.items()
+    }
     return tools[name]
 
 

@@ -6,6 +6,7 @@ from turngate.gate.call import Call
 from turngate.gate.memory import Remembered
 from turngate.policy.access import DENY
 from turngate.policy.decisions import Forbidden, NeedsApproval, Requirement, Skip, default_requirement, governed
+from turngate.policy.hosts import is_closed
 from turngate.policy.paths import is_within
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 
@@ -69,6 +70,9 @@ def refusal_of_grant(call: Call, grant: Permissions) -> str | None:
         for path in (*grant.read, *grant.write, *grant.connect):
             if path.startswith("/") and table.access(path) == DENY:
                 return f"{path} is denied by the user's configuration, which no grant lifts"
+        for endpoint in grant.connect:
+            if is_closed(confinement.network, endpoint):
+                return f"{endpoint} is a denied or link-local host, which only the user's configuration can allow"
     return call.gate.settings.requirements.refuses_grant(grant)
 
 

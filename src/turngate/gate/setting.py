@@ -68,6 +68,7 @@ class Setting:
         if settings.required_rules:
             self.rules = self.rules.with_rules(settings.required_rules)
         self.limits = parse_limits(limits, settings.limits)
+        private_tmp = switch("private_tmp", private_tmp)
         self.machine = describe_machine(settings.protected, strings("audit", hidden), private_tmp=private_tmp)
         hosts = tuple(map(check_pattern, strings("allow_hosts", allow_hosts)))
         if refusal := settings.requirements.refuses_hosts(hosts):

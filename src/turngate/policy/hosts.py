@@ -106,6 +106,16 @@ def judge_address(network: NetworkPolicy, granted: Iterable[str], host: str, por
     return "allowed" if _named(network.allow, host, port) or _named(granted, address, port) else "local"
 
 
+def is_closed(network: NetworkPolicy, endpoint: str) -> bool:
+    """Whether the configuration alone can open a `host` or `host:port`, so that no answer could."""
+    if network.open and not network.deny:
+        return False
+    try:
+        return judge_host(network, (), *split_endpoint(endpoint)) in ("denied", "link_local")
+    except ValueError:
+        return False
+
+
 def _scope(address: str) -> str:
     if address in LOOPBACK:
         return "local"

@@ -45,10 +45,15 @@ class Permissions(Value):
             self.network or other.network,
         )
 
+    def __sub__(self, other: "Permissions") -> "Permissions":
+        """What is named here and not there."""
+        kinds = zip(self.key()[:-1], other.key()[:-1], strict=True)
+        read, write, connect, publish = ([item for item in ours if item not in theirs] for ours, theirs in kinds)
+        return Permissions(read, write, connect, publish, self.network and not other.network)
+
     def covers(self, other: "Permissions") -> bool:
         """Whether everything in `other` is named here too."""
-        kinds = zip(self.key()[:-1], other.key()[:-1], strict=True)
-        return all(set(ours).issuperset(theirs) for ours, theirs in kinds) and self.network >= other.network
+        return not other - self
 
     def reaches(self, part: "Permissions") -> bool:
         """Like `covers`, but a path may also lie below one of ours, and what may be written may be read."""
