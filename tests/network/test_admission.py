@@ -147,10 +147,8 @@ def test_a_refusal_says_which_list_caused_it(proxy):
         assert through.refusals[-1].reason.encode() in reply
 
 
-def test_a_grant_can_arrive_during_the_attempt(proxy, reach):
-    through = proxy()
-    assert not reach(through, "a.test")
-    through.gateway.allow(["a.test", "*", "/run/some.sock"])
+def test_a_pattern_or_a_socket_in_a_grant_opens_no_host(proxy, reach):
+    through = proxy(granted=["a.test", "*", "/run/some.sock"])
     assert reach(through, "a.test")
     assert not reach(through, "b.test")
 

@@ -111,4 +111,4 @@ def test_the_table_forgets_the_stalest_name_and_never_shares_an_address(monkeypa
         assert table.name_for(kept) == "kept.test"
     assert kept not in issued
     assert table.name_for(stale) is None
-    assert all(names.is_stand_in(address) for address in issued)
+    assert all(address.startswith(("198.18.", "198.19.")) for address in issued)

@@ -73,13 +73,10 @@ class AttemptNetwork:
         while (ready := {descriptor for descriptor, _ in poller.poll()}) != {stop}:
             if self._lookups and self._lookups.fileno() in ready:
                 self._gateway.answer_lookup(self._lookups)
-            if (
-                self._listener
-                and self._listener.fileno() in ready
-                and not self._accept(self._listener)
-                and stop in ready
-            ):
-                return
+            if self._listener and self._listener.fileno() in ready:
+                is_stuck = not self._accept(self._listener)
+                if is_stuck and stop in ready:
+                    return
 
     def _accept(self, listener: socket.socket) -> bool:
         try:

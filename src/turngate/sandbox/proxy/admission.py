@@ -71,11 +71,7 @@ class Admission:
         self._report_lock = threading.RLock()
         self._reported: set[tuple[object, ...]] = set()
         self._reporting = True
-        self.allow(granted)
-
-    def allow(self, endpoints: Iterable[str]) -> None:
-        with self._lock:
-            self._add_grants(endpoints)
+        self._add_grants(granted)
 
     def admit_lookup(self, name: str, *, quietly: bool) -> bool:
         """Whether some port of a name is open. Never waits."""

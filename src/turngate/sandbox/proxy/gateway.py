@@ -4,7 +4,7 @@ import resource
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from turngate.policy.hosts import split_endpoint
 from turngate.policy.profiles import NetworkPolicy
@@ -15,8 +15,6 @@ from turngate.sandbox.proxy.link import Link
 from turngate.sandbox.proxy.names import NameTable
 from turngate.sandbox.proxy.questions import HeldConnection, NetworkRefusal
 from turngate.sandbox.proxy.relay import tunnel
-
-__all__ = ["Gateway", "NameTable"]
 
 MAX_CONNECTIONS = 1024
 
@@ -70,9 +68,6 @@ class Gateway:
                 sock.sendto(self._reply_to(query), socket.MSG_DONTWAIT, sender)
         except OSError:
             pass  # As with any lost datagram, the client asks again.
-
-    def allow(self, endpoints: Iterable[str]) -> None:
-        self._admission.allow(endpoints)
 
     def close(self) -> None:
         """Refuse what is held and end every connection. Neither callback is called after this returns."""

@@ -10,10 +10,6 @@ _HOSTS_PER_BLOCK = 254
 _ADDRESSES = 512 * _HOSTS_PER_BLOCK
 
 
-def is_stand_in(address: str) -> bool:
-    return address.startswith(("198.18.", "198.19."))
-
-
 class NameTable:
     """One per session. When it is full, the name that was used longest ago is forgotten."""
 
