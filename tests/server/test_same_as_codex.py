@@ -14,6 +14,9 @@ from tests.support import needs
 def server(request, start):
     if request.param == "turngate":
         return start(ready=False)
+    mounting = isolated("unshare", "--map-root-user", "--mount", "true")
+    if subprocess.run(mounting, capture_output=True, check=False).returncode:
+        pytest.skip("Codex's sandbox needs to mount in a user namespace")
     return start(command=isolated("codex", "app-server"), ready=False, stderr=subprocess.DEVNULL)
 
 
