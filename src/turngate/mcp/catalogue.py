@@ -49,8 +49,8 @@ class TimeLimitedShell(ShellTool):
         super().__init__(timeout=seconds)
         self._most_ms = seconds * 1000
         timeout = {"type": "integer", "description": f"Ends the command after this long. At most {self._most_ms:.0f}."}
-        schema: Mapping[str, Any] = self.input_schema
-        self.input_schema = {**schema, "properties": {**schema["properties"], "timeout_ms": timeout}}  # type: ignore[assignment]
+        schema = self.input_schema
+        self.input_schema = {**schema, "properties": {**schema["properties"], "timeout_ms": timeout}}
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         asked = input.get("timeout_ms")

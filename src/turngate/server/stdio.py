@@ -25,7 +25,7 @@ def serve(open_session: OpenSession, complain: Callable[[str], None], timeout: f
     """Gives the exit status. The main thread only watches for the end."""
     source, sink = _take_standard_streams()
     ended, end = os.pipe()
-    complaints, signals = count(), []
+    complaints, signals = count(), _note_ending_signals(end)
 
     def finish() -> None:
         os.write(end, b".")
@@ -34,14 +34,6 @@ def serve(open_session: OpenSession, complain: Callable[[str], None], timeout: f
         if next(complaints) < _MOST_COMPLAINTS:
             complain(message[:1000])
 
-    def on_signal(number: int, _: object) -> None:
-        signals.append(number)
-
-    os.set_blocking(end, False)
-    signal.set_wakeup_fd(end)  # A signal can land on any thread.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, on_signal)
     outbox = Outbox(sink, finish)
     connection = Connection(open_session, outbox, complain_a_little, timeout)
     stream = os.fdopen(source, "rb", 1 << 16)
@@ -64,6 +56,17 @@ def serve(open_session: OpenSession, complain: Callable[[str], None], timeout: f
     finally:
         connection.close()
     return 128 + signals[0] if signals else 0
+
+
+def _note_ending_signals(wake: int) -> list[int]:
+    """Each is added to the list, and makes a write to `wake`, since it can land on any thread."""
+    received: list[int] = []
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: received.append(number))
+    return received
 
 
 def _take_standard_streams() -> tuple[int, int]:
