@@ -120,3 +120,54 @@ def test_the_description_follows_the_turn(workspace):
         text = session.describe_permissions()
     assert "write to: nothing" in text
     assert "do not ask" in text
+
+
+def run_own(workspace, run, **members):
+    action = type("Own", (Action,), {"run": lambda _, attempt: run(attempt), **members})
+    tool = type("OwnTool", (Tool,), {"name": "own", "prepare": lambda *_: action()})
+    with Session(workspace, approval="never") as session:
+        session.register_tool(tool())
+        return session.call("own", {})
+
+
+@pytest.mark.parametrize(
+    ("command", "fields", "cause"),
+    [
+        (["echo", "a\0b"], {}, "NUL"),
+        ([], {}, "empty"),
+        ("true", {"env": {"A": 1}}, "`env.A` must be a string"),
+        ("true", {"stdin": 1}, "`stdin` must be a string"),
+        ("true", {"cwd": "a\0b"}, "NUL"),
+    ],
+)
+def test_bad_input_that_a_tool_passes_on_is_a_failed_result(workspace, command, fields, cause):
+    result = run_own(workspace, lambda attempt: attempt.execute(attempt.env_for(command, **fields)))
+    assert (result.status, cause in result.reason) == ("failed", True)
+
+
+def test_a_tool_may_give_text_and_paths(workspace):
+    (workspace / "inner").mkdir()
+
+    def run(attempt):
+        return attempt.execute(attempt.env_for(["tee", Path("copy")], cwd=Path("inner"), stdin="text"))
+
+    assert run_own(workspace, run).stdout == (workspace / "inner/copy").read_text() == "text"
+
+
+def test_a_tool_runs_in_the_folder_that_its_question_shows(workspace):
+    (inner := workspace / "inner").mkdir()
+    assert run_own(workspace, lambda attempt: attempt.execute("pwd"), cwd=str(inner)).stdout == f"{inner}\n"
+
+
+def test_a_tools_own_mistakes_are_named(workspace):
+    with pytest.raises(TypeError, match=r"Own\.run must give an Outcome, not str"):
+        run_own(workspace, lambda attempt: "done")
+    assert "skill_approval" in run_own(workspace, lambda attempt: attempt.ask("may I?", "skil_approval")).reason
+
+
+def test_the_model_gets_the_ends_of_a_long_text(workspace):
+    text = f"first{'x' * (4 << 20)}last"
+    result = run_own(workspace, lambda attempt: Outcome(stdout=text))
+    assert result.stdout == text
+    assert len(result.model_output) < 1.01 * (1 << 20)
+    assert all(part in result.model_output for part in ("first", "characters omitted", "last"))

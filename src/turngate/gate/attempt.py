@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from turngate.errors import InputError
 from turngate.gate.events import OutputReceived
+from turngate.gate.inputs import script_or_argv, standard_input, variables, working_folder
 from turngate.gate.records import Advice
 from turngate.gate.setting import describe_timeout
 from turngate.gate.tool import Outcome, Steps
@@ -42,11 +43,19 @@ class SandboxAttempt:
         self._recorded = recorded
         self._longest_hold = 0.0
 
-    def env_for(self, command: str | Sequence[str], *, cwd: str | None = None, **fields: Any) -> Command:
-        """The request that the sandbox executes for a script or an argv. `fields` are those of `Command`."""
-        argv = self.call.gate.sandbox.argv_for(command) if isinstance(command, str) else command
+    def env_for(self, command: str | Sequence[str], *, cwd: object = None, **fields: Any) -> Command:
+        """The request that the sandbox executes for a script or an argv. `fields` are those of `Command`.
+
+        A tool may pass on what a model gave it, so all of that is checked here.
+        """
+        gate, checked = self.call.gate, script_or_argv(command)
+        if fields.get("env"):
+            fields["env"] = variables(fields["env"])
+        if fields.get("stdin") is not None:
+            fields["stdin"] = standard_input(fields["stdin"])
         fields.setdefault("timeout", DEFAULT_TIMEOUT)
-        return Command(argv, cwd or self.cwd, limits=self.call.gate.limits, **fields)
+        argv = gate.sandbox.argv_for(checked) if isinstance(checked, str) else checked
+        return Command(argv, working_folder(cwd or self.call.action.cwd, self.cwd), limits=gate.limits, **fields)
 
     def execute(self, command: Command | str | Sequence[str]) -> Outcome:
         """Run a command to its end in this attempt's sandbox."""
@@ -64,12 +73,6 @@ class SandboxAttempt:
         except InputError as no_room:  # The command itself has run, so its result stands.
             note = f"Processes that it left running in the background were ended: {no_room}."
         return outcome._replace(notes=(*outcome.notes, note))
-
-    def exchange(self, command: Command) -> Output:
-        """Run a tool's own helper, whose output is bytes for the tool and not for the user."""
-        execution = self.start(command, announce_output=False)
-        self.call.run_blocking(self.waiting(execution))
-        return execution.take_output()
 
     def start(self, command: Command, *, announce_output: bool = True) -> Execution:
         call = self.call

@@ -8,12 +8,14 @@ from turngate.policy.access import DENY
 from turngate.policy.denials import Denial
 from turngate.policy.hosts import is_closed
 from turngate.policy.permissions import NO_PERMISSIONS
+from turngate.sandbox.interface import OUTPUT_CAP
 from turngate.text import printable
 
 if TYPE_CHECKING:
     from turngate.gate.call import Call
     from turngate.gate.records import Result
 
+_MOST_CHARACTERS, _ROOM_FOR_A_MARK = OUTPUT_CAP, 100
 _HEADLINES = {
     "declined": "Not run",
     "forbidden": "Not allowed",
@@ -44,7 +46,7 @@ def describe_result(result: Result) -> str:
         lines.append(f"Exit code: {result.exit_code}")
     for name, text in (("Output", result.stdout), ("Error output", result.stderr)):
         if text:
-            lines += [f"{name}:", text.removesuffix("\n")]
+            lines += [f"{name}:", _bounded(text).removesuffix("\n")]
     if result.denials:
         lines += ["The sandbox blocked:", *(f"- {describe_denial(denial)}" for denial in result.denials)]
         if result.status == "completed" and result.exit_code == 0:
@@ -52,6 +54,14 @@ def describe_result(result: Result) -> str:
     elif result.exit_code and len(result.attempts) > 1:
         lines.append(_AFTER_A_RETRY)
     return "\n".join((*lines, *result.notes))
+
+
+def _bounded(text: str) -> str:
+    """A file, or an own tool's output, can be far longer than a command's is let be."""
+    if len(text) <= _MOST_CHARACTERS + _ROOM_FOR_A_MARK:
+        return text
+    half = _MOST_CHARACTERS // 2
+    return f"{text[:half]}\n[... {len(text) - 2 * half} characters omitted ...]\n{text[-half:]}"
 
 
 def describe_denial(denial: Denial) -> str:

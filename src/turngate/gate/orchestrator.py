@@ -1,5 +1,7 @@
 """Requirement, approval, attempt, retry: the same four steps for every tool."""
 
+from collections.abc import Generator
+
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.events import ActionReady, AttemptStarted, Denied
@@ -85,7 +87,9 @@ def _run(call: Call, attempt: SandboxAttempt, *, is_retry: bool) -> Steps[Outcom
         call.emit(AttemptStarted(call.call_id, record))
     call.stop_if_cancelled()
     running = call.action.run(attempt)
-    outcome = running if isinstance(running, Outcome) else (yield from running)
+    outcome = (yield from running) if isinstance(running, Generator) else running
+    if not isinstance(outcome, Outcome):
+        raise TypeError(f"{type(call.action).__name__}.run must give an Outcome, not {type(outcome).__name__}")
 
     result.exit_code = record.exit_code = outcome.exit_code
     result.stdout, result.stderr, result.truncated = outcome.stdout, outcome.stderr, outcome.truncated

@@ -6,12 +6,13 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from turngate.errors import ConfigError, choose_from
 from turngate.gate.approvals import seek_approval
 from turngate.gate.memory import Remembered
 from turngate.gate.records import Approval, ApprovalRequest
 from turngate.gate.requirement import Plan, refusal_of_grant
 from turngate.gate.tool import Outcome, Steps
-from turngate.policy.approval import Category, Decision
+from turngate.policy.approval import CATEGORIES, Category, Decision
 from turngate.policy.decisions import NeedsApproval, may_offer_unsandboxed, retry_id
 from turngate.policy.denials import NetworkContext
 from turngate.policy.grants import Surroundings, is_broad, past_shared_folders, smallest_grant
@@ -131,6 +132,8 @@ def ask_about_connection(call: Call, held: HeldConnection, execution: Execution)
 
 
 def ask_for_tool(call: Call, reason: str, category: Category) -> Steps[bool]:
+    if category not in CATEGORIES:
+        raise ConfigError(choose_from("category", category, CATEGORIES))
     if not call.turn.approval.may_ask(category):
         return False
     request = _request(call, call.next_approval_id("question"), _ONCE, reason=reason, category=category)

@@ -17,7 +17,7 @@ from turngate.policy.access import (
 )
 from turngate.policy.defaults import HOME_HUBS, PROTECTED_NAMES, SYSTEM_FOLDERS, SYSTEM_TREES
 from turngate.policy.denials import Refusal
-from turngate.policy.hosts import judge_host, split_endpoint
+from turngate.policy.hosts import is_closed
 from turngate.policy.paths import is_within, lineage, name_of, parent
 from turngate.policy.permissions import Permissions
 from turngate.policy.profiles import NetworkPolicy
@@ -59,7 +59,9 @@ def smallest_grant(refusals: Sequence[Refusal], place: Surroundings, earlier: Pe
             read.add(target)
         elif operation == operations.PROXY:
             connect.update(refusal.grant)
-        elif operation == operations.UNIX_SOCKET or (operation == operations.TCP and _may_offer(target, place.network)):
+        elif operation == operations.UNIX_SOCKET or (
+            operation == operations.TCP and not is_closed(place.network, target)
+        ):
             connect.add(target)
         elif operation not in operations.CONNECTIONS and (path := path_to_write(operation, target, place, earlier)):
             write.update(_with_partner(path, place), _git_folders_taken_away(operation, target, place))
@@ -135,10 +137,6 @@ def _git_folders_taken_away(operation: str, target: str, place: Surroundings) ->
     elif operation != operations.REMOVE_TREE:
         return []
     return [path for top in tops if is_within(top, target) for path in whole_git_folder(top)]
-
-
-def _may_offer(endpoint: str, network: NetworkPolicy) -> bool:
-    return judge_host(network, (), *split_endpoint(endpoint)) not in ("denied", "link_local")
 
 
 def path_to_write(operation: str, target: str, place: Surroundings, earlier: Permissions) -> str | None:

@@ -66,8 +66,8 @@ class Command(NamedTuple):
     python_file: str | None = None
     """Instead of a program, run this file as `__main__`, with `argv` as `sys.argv`.
 
-    It starts in well under a millisecond on a warm cell. It may import only `os`, `sys`, `stat`, `errno` and
-    `marshal`, because the standard library may be out of the sandbox's sight.
+    It starts in well under a millisecond on a warm cell. It may import only `os`, `sys`, `stat`, `errno`,
+    `marshal` and `_thread`, because the standard library may be out of the sandbox's sight.
     """
     explain: bool = True
     """Whether anyone will look at the denials."""

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from turngate.errors import InputError
+from turngate.gate.inputs import absolute_path, check_keys, optional, system_texts
 from turngate.policy.hosts import join_endpoint, split_endpoint
 from turngate.policy.permissions import Permissions
-from turngate.tools.inputs import absolute_path, check_keys, optional, system_texts
 
 MOST_ITEMS = 256
 _PATHS = {"type": "array", "items": {"type": "string"}}

@@ -7,6 +7,7 @@ from typing import Any
 
 from turngate.errors import InputError, choose_from
 from turngate.gate.call import Call
+from turngate.gate.inputs import optional, system_texts, variables, working_folder
 from turngate.gate.tool import Action
 from turngate.policy.access import CACHE, PRIVATE
 from turngate.policy.decisions import Requirement, command_requirement
@@ -14,7 +15,6 @@ from turngate.policy.paths import is_within, lineage
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.rules.judge import judge
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
-from turngate.tools.inputs import optional, system_text, system_texts, working_folder
 
 _ESCALATIONS = ("use_default", "with_additional_permissions", "require_escalated")
 _GIT_STEPS_THAT_STAY = ("worktree", "checkout", "switch", "branch")
@@ -47,7 +47,7 @@ class CommandAction(Action):
         self.call = call
         self.command = command
         self.cwd = working_folder(input.get("workdir"), call.turn.cwd)
-        self.env = _variables(input)
+        self.env = variables(input.get("env"))
         self.reason = optional(input, "justification", str)
         prefix_rule = input.get("prefix_rule")
         self._prefix_rule = None if prefix_rule is None else system_texts("`prefix_rule`", prefix_rule)
@@ -174,15 +174,3 @@ def bash_payload(
 
     more = {key: input[key] for key in shown if isinstance(input.get(key), str | dict)}
     return "Bash", {"command": command if isinstance(command, str) else shlex.join(command), **more}
-
-
-def _variables(input: Mapping[str, Any]) -> dict[str, str | None]:
-    given = input.get("env")
-    if given is None:
-        return {}
-    if not isinstance(given, Mapping):
-        raise InputError(f"`env` must be an object, not {type(given).__name__}")
-    for name in given:
-        if not system_text("a name in `env`", name) or "=" in name:
-            raise InputError(f"{name!r} cannot be the name of a variable")
-    return {name: None if value is None else system_text(f"`env.{name}`", value) for name, value in given.items()}

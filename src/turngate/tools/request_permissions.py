@@ -6,11 +6,11 @@ from typing import Any
 from turngate.errors import InputError, choose_from
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
+from turngate.gate.inputs import check_keys, object_schema, optional
 from turngate.gate.tool import Action, Outcome, Tool
 from turngate.policy.approval import Decision
 from turngate.policy.decisions import NeedsApproval, Requirement, Skip
 from turngate.tools.asked_permissions import PERMISSIONS_SCHEMA, read_permissions
-from turngate.tools.inputs import check_keys, object_schema, optional
 
 _PROPERTIES = {
     "permissions": PERMISSIONS_SCHEMA,

@@ -3,21 +3,18 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from turngate.errors import InputError
 from turngate.gate.attempt import DEFAULT_TIMEOUT, SandboxAttempt
 from turngate.gate.call import Call
-from turngate.gate.tool import Action, Outcome, Steps, Tool
-from turngate.sandbox.streams import Feed
-from turngate.tools.command import COMMAND_PROPERTIES, CommandAction, bash_payload
-from turngate.tools.inputs import (
+from turngate.gate.inputs import (
     check_keys,
-    input_bytes,
     object_schema,
+    script_or_argv,
     seconds,
-    system_text,
-    system_texts,
+    standard_input,
     with_updates,
 )
+from turngate.gate.tool import Action, Outcome, Steps, Tool
+from turngate.tools.command import COMMAND_PROPERTIES, CommandAction, bash_payload
 from turngate.tools.patch.tool import intercept_patch, with_patch_advice
 
 _PROPERTIES = {
@@ -42,11 +39,11 @@ class ShellTool(Tool):
 
     def prepare(self, input: Mapping[str, Any], call: Call) -> Action:
         check_keys(input, _PROPERTIES)
-        command = read_command(input)
+        command = script_or_argv(input.get("command"))
         return intercept_patch(command, input, call) or ShellAction(command, input, call, self._defaults)
 
     def hook_payload(self, input: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
-        return bash_payload(read_command(input), input, ("workdir", "env", "stdin"))
+        return bash_payload(script_or_argv(input.get("command")), input, ("workdir", "env", "stdin"))
 
     def rewritten(self, input: Mapping[str, Any], updated: Mapping[str, Any]) -> Mapping[str, Any]:
         return with_updates(input, updated, _PROPERTIES)
@@ -59,7 +56,7 @@ class ShellAction(CommandAction):
         if (timeout := seconds(input, "timeout_ms")) is not None:
             self._fields["timeout"] = timeout
         if (stdin := input.get("stdin")) is not None:
-            self._fields["stdin"] = _read_stdin(stdin)
+            self._fields["stdin"] = standard_input(stdin)
 
     def variant(self) -> Hashable:
         stdin = self._fields.get("stdin")
@@ -70,25 +67,5 @@ class ShellAction(CommandAction):
         return sha256(stdin).digest()
 
     def run(self, attempt: SandboxAttempt) -> Steps[Outcome]:
-        outcome = yield from attempt.running(attempt.env_for(self.command, cwd=self.cwd, **self._fields))
+        outcome = yield from attempt.running(attempt.env_for(self.command, **self._fields))
         return with_patch_advice(self.command, outcome)
-
-
-def read_command(input: Mapping[str, Any]) -> str | list[str]:
-    given = input.get("command")
-    if given is None:
-        raise InputError("`command` is required")
-    if not isinstance(given, str | list | tuple):
-        raise InputError(f"`command` must be a script or a list of arguments, not {type(given).__name__}")
-    command = system_text("`command`", given) if isinstance(given, str) else system_texts("`command`", given)
-    if not (command.strip() if isinstance(command, str) else command and command[0]):
-        raise InputError("`command` is empty")
-    return command
-
-
-def _read_stdin(stdin: object) -> bytes | Feed:
-    if isinstance(stdin, bytes | Feed):
-        return stdin
-    if not isinstance(stdin, str):
-        raise InputError(f"`stdin` must be a string, not {type(stdin).__name__}")
-    return input_bytes("`stdin`", stdin)

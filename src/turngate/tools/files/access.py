@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from turngate.errors import InputError, SandboxError
 from turngate.gate.attempt import SandboxAttempt
+from turngate.gate.inputs import system_text
 from turngate.policy.access import COMPANION_SUFFIXES, AccessTable, without_companion_suffix
 from turngate.policy.denials import Refusal
 from turngate.policy.limits import Limits
@@ -16,7 +17,6 @@ from turngate.text import printable
 from turngate.tools.files.content import Cargo, Content
 from turngate.tools.files.interruption import uninterrupted
 from turngate.tools.files.link import Link, worker_in
-from turngate.tools.inputs import system_text
 
 CONFLICT = "ESTALE"
 MOST_BYTES = 256 << 20

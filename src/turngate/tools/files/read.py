@@ -7,13 +7,13 @@ from typing import Any
 from turngate.errors import InputError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
+from turngate.gate.inputs import required, whole_number
 from turngate.gate.tool import Action, Outcome
 from turngate.policy import operations
 from turngate.policy.decisions import NeedsApproval, Requirement, Skip
 from turngate.sandbox.evidence import confirmed_refusals, is_in_the_hosts_tmp
 from turngate.tools.files.access import MOST_BYTES, explain, located, look
 from turngate.tools.files.tool import chosen_encoding
-from turngate.tools.inputs import required, whole_number
 
 
 class ReadAction(Action):

@@ -7,8 +7,8 @@ from typing import Any
 
 from turngate.errors import InputError, choose_from
 from turngate.gate.call import Call
+from turngate.gate.inputs import check_keys, object_schema, optional, with_updates
 from turngate.gate.tool import Action, Tool
-from turngate.tools.inputs import check_keys, object_schema, optional, with_updates
 
 _ENCODINGS = ("utf-8", "base64")
 _COMMON = {

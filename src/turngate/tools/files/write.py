@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from turngate.errors import InputError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
+from turngate.gate.inputs import required
 from turngate.gate.tool import Outcome
 from turngate.text import printable
 from turngate.tools.files import diffs
@@ -14,7 +15,6 @@ from turngate.tools.files.access import CONFLICT, MOST_BYTES, Change, Failure, S
 from turngate.tools.files.changing import FileChangeAction, failed
 from turngate.tools.files.content import Content
 from turngate.tools.files.tool import chosen_encoding
-from turngate.tools.inputs import required
 
 _WRITABLE_DESPITE = (None, "ENOENT", "EFBIG", "EACCES")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from turngate.errors import InputError
-from turngate.tools.inputs import seconds, whole_number
+from turngate.gate.inputs import seconds, whole_number
 
 SHORTEST_WAIT = 0.25
 _BYTES_PER_TOKEN = 4

@@ -7,11 +7,11 @@ from typing import Any
 from turngate.errors import InputError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
+from turngate.gate.inputs import optional
 from turngate.gate.job import Origin
 from turngate.gate.tool import Outcome, Steps
 from turngate.sandbox.interface import Command, Terminal
 from turngate.tools.command import CommandAction
-from turngate.tools.inputs import optional
 from turngate.tools.interactive.inputs import output_bytes, terminal_size, wait_seconds
 from turngate.tools.interactive.output import clipped, in_whole_characters, still_running
 from turngate.tools.patch.tool import with_patch_advice

@@ -5,9 +5,9 @@ from typing import Any
 
 from turngate.errors import InputError
 from turngate.gate.call import Call
+from turngate.gate.inputs import check_keys, object_schema, optional, required, system_text, with_updates
 from turngate.gate.tool import Action, Tool
 from turngate.tools.command import COMMAND_PROPERTIES, bash_payload
-from turngate.tools.inputs import check_keys, object_schema, optional, required, system_text, with_updates
 from turngate.tools.patch.tool import intercept_patch
 
 _SHARED = {

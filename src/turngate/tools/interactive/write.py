@@ -11,12 +11,12 @@ from turngate.errors import InputError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.call import Call
 from turngate.gate.events import OutputReceived
+from turngate.gate.inputs import input_bytes, optional, whole_number
 from turngate.gate.model_text import describe_denial
 from turngate.gate.tool import Action, Outcome, Steps
 from turngate.policy.decisions import Requirement, Skip
 from turngate.policy.denials import fold
 from turngate.policy.permissions import Permissions
-from turngate.tools.inputs import input_bytes, optional, whole_number
 from turngate.tools.interactive.input_policy import input_requirement, is_unsandboxed
 from turngate.tools.interactive.inputs import SHORTEST_WAIT, output_bytes, terminal_size, wait_seconds
 from turngate.tools.interactive.output import clipped, in_whole_characters, still_running

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from turngate.errors import InputError
 from turngate.gate.call import Call
+from turngate.gate.inputs import working_folder
 from turngate.gate.tool import Action
 from turngate.policy.decisions import Forbidden, NeedsApproval, Requirement
 from turngate.rules.judge import judge
-from turngate.tools.inputs import working_folder
 from turngate.tools.patch.action import PatchAction
 from turngate.tools.patch.tool import ApplyPatchTool, patch_text
 

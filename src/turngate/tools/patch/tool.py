@@ -6,9 +6,9 @@ from typing import Any
 
 from turngate.errors import InputError
 from turngate.gate.call import Call
+from turngate.gate.inputs import check_keys, object_schema, optional, required, system_text, working_folder
 from turngate.gate.tool import Action, Outcome
 from turngate.tools.files.tool import UsesWorker
-from turngate.tools.inputs import check_keys, object_schema, optional, required, system_text, working_folder
 
 _FORMAT = """Add, change, move and delete files. Either the whole patch applies or nothing changes.
 

@@ -1,1 +1,1 @@
-"""What runs inside the sandbox. It imports only its own modules, `_thread`, and what a `Command.python_file` may."""
+"""What runs inside the sandbox. It imports only its own modules, and what a `Command.python_file` may."""

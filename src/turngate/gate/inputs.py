@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from turngate.errors import InputError, choose_from
+from turngate.sandbox.streams import Feed
 
 T = TypeVar("T")
 _TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object", list: "a list", int: "a whole number"}
@@ -73,6 +74,36 @@ def input_bytes(what: str, text: str) -> bytes:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"{what} holds a character that cannot be encoded, at {error.start}") from None
+
+
+def script_or_argv(given: object) -> str | list[str]:
+    if given is None:
+        raise InputError("`command` is required")
+    if not isinstance(given, str | list | tuple):
+        raise InputError(f"`command` must be a script or a list of arguments, not {type(given).__name__}")
+    command = system_text("`command`", given) if isinstance(given, str) else system_texts("`command`", given)
+    if not (command.strip() if isinstance(command, str) else command and command[0]):
+        raise InputError("`command` is empty")
+    return command
+
+
+def variables(given: object) -> dict[str, str | None]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"`env` must be an object, not {type(given).__name__}")
+    for name in given:
+        if not system_text("a name in `env`", name) or "=" in name:
+            raise InputError(f"{name!r} cannot be the name of a variable")
+    return {name: None if value is None else system_text(f"`env.{name}`", value) for name, value in given.items()}
+
+
+def standard_input(given: object) -> bytes | Feed:
+    if isinstance(given, bytes | Feed):
+        return given
+    if not isinstance(given, str):
+        raise InputError(f"`stdin` must be a string, not {type(given).__name__}")
+    return input_bytes("`stdin`", given)
 
 
 def absolute_path(what: str, value: object, cwd: str) -> str:
