@@ -12,8 +12,8 @@ import pytest
 
 from tests.server.client import COMMAND_QUESTION, audit_trail, capped, crowded, peak_memory
 from tests.support import TURNGATE, eventually, processes_with, turngate_cli
-from turngate.json_size import MOST_VALUES, has_too_many_values
-from turngate.server.limits import BYTES_PER_VALUE, INPUT_DEPTH, LINE_BYTES, RUNNING_BYTES, THREADS
+from turngate.json_size import BYTES_PER_VALUE, MOST_VALUES, has_too_many_values
+from turngate.server.limits import INPUT_DEPTH, LINE_BYTES, RUNNING_BYTES, THREADS
 
 HELLO = json.dumps({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "é", "version": "1"}}})
 FLOOD = {"processId": "p", "streamStdoutStderr": True, "disableOutputCap": True, "disableTimeout": True}

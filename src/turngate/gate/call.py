@@ -10,6 +10,7 @@ from turngate.errors import TurngateError
 from turngate.gate.attempt import SandboxAttempt
 from turngate.gate.events import Event, Listener
 from turngate.gate.records import Approval, ApprovalRequest, Result
+from turngate.gate.tool import NO_ACTION
 from turngate.policy.approval import Decision
 from turngate.policy.permissions import NO_PERMISSIONS, Permissions
 from turngate.policy.turn import Turn
@@ -18,7 +19,7 @@ from turngate.text import printable
 if TYPE_CHECKING:
     from turngate.gate.gate import Gate
     from turngate.gate.hooks.types import HookCall
-    from turngate.gate.tool import Action, Steps, T
+    from turngate.gate.tool import Steps, T
     from turngate.sandbox.execution import Execution
 
 Approver = Callable[[ApprovalRequest], Any]
@@ -37,7 +38,8 @@ class Resolver(Protocol):
 class Call:
     """It keeps the turn that it started in, whatever happens to the session meanwhile."""
 
-    action: Action
+    action = NO_ACTION
+    """Set from when its tool has prepared it, until it ends."""
 
     def __init__(
         self, gate: Gate, tool: str, input: object, call_id: str, approver: Approver | None, listener: Listener | None

@@ -19,7 +19,7 @@ from turngate.gate.options import function, switch
 from turngate.gate.records import Approval, ApprovalRequest, Result
 from turngate.gate.registry import dispatch
 from turngate.gate.setting import Setting
-from turngate.gate.tool import Steps, Tool
+from turngate.gate.tool import NO_ACTION, Steps, Tool
 from turngate.policy.approval import Decision
 from turngate.policy.permissions import Permissions
 from turngate.policy.turn import Choices, Turn
@@ -207,13 +207,18 @@ class Gate:
                 request = steps.send(approval) if approval else next(steps)
                 approval = call.ask_user(request)
         except StopIteration:
-            del self._active[call.call_id]
+            self._forget(call)
             return call.result
         except BaseException:
-            del self._active[call.call_id]
+            self._forget(call)
             steps.close()
             raise
         return self._put_aside(Deferred(call, steps, request))
+
+    def _forget(self, call: Call) -> None:
+        del self._active[call.call_id]
+        # An action refers to its call. The collector counts objects, so a cycle could hold a large input for long.
+        call.action = NO_ACTION
 
     def _put_aside(self, deferred: Deferred) -> Result:
         from dataclasses import replace

@@ -83,6 +83,9 @@ class Action:
         raise NotImplementedError
 
 
+NO_ACTION = Action()
+
+
 class Tool:
     """A tool runtime. Subclass it, name it, and write `prepare`."""
 

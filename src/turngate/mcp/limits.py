@@ -8,7 +8,5 @@ OPEN_BYTES = 128 << 20
 """The sum of their sizes, and apart from it that of the calls which wait on a ticket."""
 SMALL_BYTES = 64 << 10
 """A request this small does not suffer for the size of others."""
-BYTES_PER_VALUE = 256
-"""What a parsed value adds to a request's size."""
 
 TICKETS = 64

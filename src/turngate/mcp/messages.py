@@ -8,8 +8,8 @@ from typing import Any
 from mcp import types
 from pydantic_core import from_json
 
-from turngate.json_size import MOST_VALUES, TOO_MANY_VALUES, has_too_many_values
-from turngate.mcp.limits import BYTES_PER_VALUE, LINE_BYTES
+from turngate.json_size import TOO_MANY_VALUES, has_too_many_values
+from turngate.mcp.limits import LINE_BYTES
 from turngate.mcp.streams import KEPT_OF_EACH_END, Oversized
 
 # Clients write a request's id either first or last.
@@ -33,11 +33,6 @@ def decode(line: bytes | Oversized) -> Any:
         return from_json(line, allow_inf_nan=False)
     except ValueError as error:
         raise Rejected(types.PARSE_ERROR, f"the line is not JSON in UTF-8: {error}", _id(line)) from None
-
-
-def size_of(text: bytes) -> int:
-    """Of JSON, as the limits count it."""
-    return len(text) + BYTES_PER_VALUE * min(sum(map(text.count, b",[{")), MOST_VALUES)
 
 
 def message_from(value: Any) -> types.JSONRPCMessage:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from turngate.json_size import size_of
 from turngate.mcp.limits import OPEN_BYTES, SMALL_BYTES, TICKETS
-from turngate.mcp.messages import size_of
 
 T = TypeVar("T")
 

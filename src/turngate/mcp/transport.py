@@ -4,7 +4,6 @@ The SDK's own transport leaves a broken line unanswered, knows no batches, and s
 however many are open or unread.
 """
 
-import gc
 from collections.abc import AsyncIterable
 from typing import Any
 
@@ -14,8 +13,9 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 from pydantic_core import to_json
 
+from turngate.json_size import size_of
 from turngate.mcp.limits import OPEN_BYTES, OPEN_REQUESTS, SMALL_BYTES
-from turngate.mcp.messages import Rejected, decode, message_from, size_of
+from turngate.mcp.messages import Rejected, decode, message_from
 from turngate.mcp.streams import Oversized, Writer
 
 TOO_MANY_CALLS = 429
@@ -42,7 +42,6 @@ class Transport:
         self._others: dict[str, int] = {}
         self._one_closed = anyio.Event()
         self._takes_batches = False
-        self._uncollected_bytes = 0
 
     async def read(self, lines: AsyncIterable[bytes | Oversized], server: ObjectSendStream[Any]) -> None:
         async with server:
@@ -98,7 +97,6 @@ class Transport:
             if limit := _limit_passed(self._calls, size, times=2 if is_answer else 1):
                 raise Rejected(TOO_MANY_CALLS, f"the open calls would pass {limit}; retry later", request.id)
             self._calls[key] = size
-            self._collect_before(size)
         else:
             while _limit_passed(self._others, size):
                 self._one_closed = anyio.Event()
@@ -107,13 +105,6 @@ class Transport:
         self._open[key] = batch
         if batch:
             batch.awaited += 1
-
-    def _collect_before(self, size: int) -> None:
-        """The inputs of finished calls hang in reference cycles, and the collector counts objects, not bytes."""
-        self._uncollected_bytes += size
-        if self._uncollected_bytes > OPEN_BYTES // 8:
-            self._uncollected_bytes = 0
-            gc.collect()
 
     async def _close(self, key: str, reply: types.JSONRPCMessage | None) -> None:
         """Only once, so that a request which was cancelled gets no reply."""

@@ -167,6 +167,7 @@ class Execution:
             self.process.release()
             self._pipes.close()
             self._waker.close()
+            self._handlers.clear()  # They refer to this, and the cycle would keep the command's input in memory.
         if self.on_close:
             self.on_close()
 

@@ -7,8 +7,6 @@ RUNNING_BYTES = 128 << 20
 """The sum of the running requests' sizes."""
 SMALL_BYTES = 64 << 10
 """A request this small is not refused for the size of others."""
-BYTES_PER_VALUE = 256
-"""What a parsed value adds to a request's size."""
 THREADS = 256
 
 OUTPUT_BACKLOG_BYTES = 1 << 20

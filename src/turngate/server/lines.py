@@ -5,9 +5,9 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
-from turngate.json_size import MOST_VALUES, TOO_MANY_VALUES, has_too_many_values
+from turngate.json_size import TOO_MANY_VALUES, has_too_many_values, size_of
 from turngate.server.errors import INVALID_REQUEST, PARSE_ERROR
-from turngate.server.limits import BYTES_PER_VALUE, LINE_BYTES
+from turngate.server.limits import LINE_BYTES
 from turngate.server.protocol.common import RequestId
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -44,7 +44,7 @@ def read_message(stream: BinaryIO) -> tuple[Envelope | BadLine, int] | None:
             return BadLine(f"the line is longer than {LINE_BYTES >> 20} MiB", INVALID_REQUEST, head), 0
         # Some runtimes open their output with a byte order mark.
         if (line := line.removeprefix(BOM_UTF8)) and not line.isspace():
-            return parse(line), len(line) + BYTES_PER_VALUE * min(sum(map(line.count, b",[{")), MOST_VALUES)
+            return parse(line), size_of(line)
     return None
 
 

@@ -4,7 +4,6 @@ One thread at a time holds the baton and reads. A request that will take a while
 taken effect: its process exists, or its call is bound to a turn. So requests take effect in the order they were sent.
 """
 
-import gc
 from collections.abc import Callable
 from threading import Lock, Thread
 
@@ -21,7 +20,6 @@ class Relay:
         self._baton = Lock()
         self._counting = Lock()
         self._threads = 0
-        self._uncollected_bytes = 0
 
     def start(self) -> None:
         self._add_thread()
@@ -47,16 +45,8 @@ class Relay:
                         self.running -= 1
                         self.running_bytes -= job.size
                     self._baton.acquire()
-                self._collect_after(job)
         finally:
             self._on_end()
-
-    def _collect_after(self, job: "Job") -> None:
-        """A finished call's input hangs in reference cycles, and the collector counts objects, not bytes."""
-        self._uncollected_bytes += job.size
-        if self._uncollected_bytes > RUNNING_BYTES // 8:
-            self._uncollected_bytes = 0
-            gc.collect()
 
 
 class Job:
