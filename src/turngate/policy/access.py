@@ -82,7 +82,8 @@ class AccessTable:
         rule = self.rule_for(path)
         if rule is not None and self.rules[rule] == GIT:
             return path[len(rule) + 1 :].partition("/")[0] in GIT_BULK_FOLDERS
-        return not any(access not in WRITABLE and is_within(rule, path) for rule, access in self.rules.items())
+        near = [rule for rule in self.rules if rule.startswith(path)]  # The listener asks this for every link.
+        return not (near and any(self.rules[rule] not in WRITABLE and is_within(rule, path) for rule in near))
 
 
 def git_code_path(path: str, git_folder: str) -> str | None:

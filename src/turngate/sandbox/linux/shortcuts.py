@@ -14,6 +14,7 @@ from turngate.sandbox.linux import kernel
 from turngate.sandbox.linux.caller import Caller
 from turngate.sandbox.linux.entries import status_of
 from turngate.sandbox.linux.file_guard import WRITABLE_MOUNTS, FileGuard
+from turngate.sandbox.linux.mounts import OVERLAY
 
 GIT_OBJECTS = b"/objects/"
 _SLASH = ord("/")
@@ -43,6 +44,7 @@ class MountShortcuts(Shortcuts):
         ways = (path for rule in table.rules for path in lineage(rule)[:-1])
         names = (name_of(path) for path in ways if mounted.access(parent(path)) in WRITABLE_MOUNTS)
         self._guarded_names = {os.fsencode(name) for name in ("", ".", "..", *names)}
+        self._caches = tuple(os.fsencode(f"{path}/") for path, kind in mounted.rules.items() if kind == OVERLAY)
         self._guarded_patterns = []
         if table.globs:
             import re
@@ -76,6 +78,8 @@ class MountShortcuts(Shortcuts):
             return False
         if source == target:
             return not any(map(self._matches_a_pattern, (old_name, new_name))) and access(target + b"/", W_OK)
+        if source.startswith(self._caches) != target.startswith(self._caches):  # Seldom one mount, so not worth a try.
+            return False
         if not (self._mounts_are_uniform and kernel.could_link(source, target)):
             return False
         return access(source + b"/", W_OK) if removes else GIT_OBJECTS not in source
