@@ -15,7 +15,7 @@ NODE_MODULES = STORE / "node_modules"
 WHEELS = STORE / "wheels"
 
 PYTHON_PEERS = ("nono-py==0.16.0", "sandlock==0.9.0")
-NODE_PEERS = ("@openai/codex@0.177.4", "@anthropic-ai/sandbox-runtime@0.0.78")
+NODE_PEERS = ("@openai/codex@0.182.0", "@anthropic-ai/sandbox-runtime@0.0.84")
 SOURCES = {"brotli": "1.1.0", "click": "8.2.1", "ptyprocess": "0.7.0", "waitress": "3.0.2"}
 TOOLS = ("pytest==8.4.1", "uv")
 PACKAGES_TO_INSTALL = ("flask==3.1.1", "requests==2.32.4", "rich==14.0.0")
