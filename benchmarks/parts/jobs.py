@@ -103,7 +103,7 @@ def compare(entrants, job, workspace):
     for name, times in further.items():
         samples[name] += times
     bare = samples.pop("bare")
-    ratios = {name: median(map(truediv, times, bare)) for name, times in samples.items()}
+    ratios = {name: median(map(truediv, times, bare, strict=False)) for name, times in samples.items()}
     return {
         "bare": median(bare),
         "ratios": {name: ratio if ratio < math.inf else None for name, ratio in ratios.items()},

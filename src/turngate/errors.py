@@ -17,7 +17,7 @@ class InputError(TurngateError):
     """Raised by a tool for bad input from a model. The gate turns it into a `failed` result."""
 
 
-def choose_from(what: str, given: object, names: "list[str] | tuple[str, ...]") -> str:
+def choose_from(what: str, given: object, names: list[str] | tuple[str, ...]) -> str:
     """Word an unknown name with the nearest right one, or else with all of them."""
     import difflib
 

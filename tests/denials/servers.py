@@ -34,7 +34,7 @@ def _serve(listener, talk):
         with connection, connection.makefile("rwb", buffering=0) as stream:
             try:
                 talk(stream)
-            except (OSError, struct.error):
+            except OSError, struct.error:
                 pass
 
     def accept():

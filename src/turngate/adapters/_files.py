@@ -7,14 +7,13 @@ import errno
 import os
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from turngate import Result
 from turngate.adapters._results import error_output, succeeded
 from turngate.adapters._steps import Steps, run, run_awaited
 
-T = TypeVar("T")
-Operation = Steps[tuple[str, dict[str, Any]], Result, T]
+type Operation[T] = Steps[tuple[str, dict[str, Any]], Result, T]
 
 MOST_BYTES_READ = 100 << 20
 _ERRNO_BY_MESSAGE = {os.strerror(number): number for number in errno.errorcode}
@@ -27,11 +26,11 @@ class Entry(NamedTuple):
     size: int | None
 
 
-def perform(operation: Operation[T], call: Callable[[str, dict[str, Any]], Result]) -> T:
+def perform[T](operation: Operation[T], call: Callable[[str, dict[str, Any]], Result]) -> T:
     return run(operation, lambda step: call(*step))
 
 
-async def perform_awaited(operation: Operation[T], call: Callable[[str, dict[str, Any]], Awaitable[Result]]) -> T:
+async def perform_awaited[T](operation: Operation[T], call: Callable[[str, dict[str, Any]], Awaitable[Result]]) -> T:
     return await run_awaited(operation, lambda step: call(*step))
 
 

@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic_ai.workspaces import (
     CommandResult,
@@ -18,8 +18,6 @@ from pydantic_ai.workspaces.protocol import validate_timeout
 from turngate import AsyncSession, Result, ShellTool
 from turngate.adapters import _files
 from turngate.adapters._results import LARGE_OUTPUT_CAP, error_output, exit_code, notice
-
-T = TypeVar("T")
 
 
 class TurngateWorkspace:
@@ -126,7 +124,7 @@ class TurngateWorkspace:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _perform(self, operation: _files.Operation[T]) -> T:
+    async def _perform[T](self, operation: _files.Operation[T]) -> T:
         return await _files.perform_awaited(operation, self._call)
 
     async def _call(self, tool: str, input: dict[str, Any]) -> Result:

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 from ray.exceptions import RayActorError, RayError, RayTaskError
@@ -28,9 +28,8 @@ from turngate import (
 from turngate.adapters._answers import defer, resume_awaited
 from turngate.adapters._steps import Steps, run, run_awaited
 
-T = TypeVar("T")
 _NEVER_AGAIN = {"max_restarts": 0, "max_task_retries": 0}
-_Conversation = Steps[Any, Any, T]
+type _Conversation[T] = Steps[Any, Any, T]
 """Yields what must be waited for: an actor's reply, or a call of the approver."""
 
 
@@ -112,7 +111,7 @@ class RemoteSession:
         try:
             result: Result = yield from self._invoke("call", tool, input, call_id, approver=approver and defer)
             return (yield from self._settle(result, approver))
-        except (KeyboardInterrupt, asyncio.CancelledError):
+        except KeyboardInterrupt, asyncio.CancelledError:
             self.actor.invoke.remote("cancel", call_id)
             raise
 
@@ -142,7 +141,7 @@ class RemoteSession:
             return
         try:
             yield from self._invoke("close")
-        except (TurngateError, TypeError):  # It is lost or never opened, and either way its processes are gone.
+        except TurngateError, TypeError:  # It is lost or never opened, and either way its processes are gone.
             pass
         finally:
             self._closed = True
@@ -156,7 +155,7 @@ def _ask(approver: Approver, request: ApprovalRequest) -> _Conversation[tuple[An
         return Decision.DECLINE, f"the approver raised {error!r}"
 
 
-def block(conversation: _Conversation[T]) -> T:
+def block[T](conversation: _Conversation[T]) -> T:
     def wait(step: Any) -> Any:
         if isinstance(step, ray.ObjectRef):
             return ray.get(step)
@@ -169,7 +168,7 @@ def block(conversation: _Conversation[T]) -> T:
     return run(conversation, wait)
 
 
-async def wait_for(conversation: _Conversation[T]) -> T:
+async def wait_for[T](conversation: _Conversation[T]) -> T:
     async def wait(step: Any) -> Any:
         if isinstance(step, ray.ObjectRef):
             return await step

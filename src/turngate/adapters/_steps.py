@@ -1,15 +1,12 @@
 """Logic that blocking and awaited code share is a generator. It yields each step, and gets its value or its error."""
 
 from collections.abc import Awaitable, Callable, Generator
-from typing import TypeVar, cast
+from typing import cast
 
-Step = TypeVar("Step")
-Value = TypeVar("Value")
-T = TypeVar("T")
-Steps = Generator[Step, Value, T]
+type Steps[Step, Value, T] = Generator[Step, Value, T]
 
 
-def run(steps: Steps[Step, Value, T], take: Callable[[Step], Value]) -> T:
+def run[Step, Value, T](steps: Steps[Step, Value, T], take: Callable[[Step], Value]) -> T:
     try:
         step = next(steps)
         while True:
@@ -20,10 +17,10 @@ def run(steps: Steps[Step, Value, T], take: Callable[[Step], Value]) -> T:
             else:
                 step = steps.send(value)
     except StopIteration as end:
-        return cast("T", end.value)
+        return cast(T, end.value)
 
 
-async def run_awaited(steps: Steps[Step, Value, T], take: Callable[[Step], Awaitable[Value]]) -> T:
+async def run_awaited[Step, Value, T](steps: Steps[Step, Value, T], take: Callable[[Step], Awaitable[Value]]) -> T:
     try:
         step = next(steps)
         while True:
@@ -34,4 +31,4 @@ async def run_awaited(steps: Steps[Step, Value, T], take: Callable[[Step], Await
             else:
                 step = steps.send(value)
     except StopIteration as end:
-        return cast("T", end.value)
+        return cast(T, end.value)

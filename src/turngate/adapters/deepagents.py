@@ -5,7 +5,7 @@ import os
 from base64 import b64encode
 from collections.abc import Collection
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from deepagents.backends.protocol import (
     DeleteResult,
@@ -31,7 +31,6 @@ from turngate.adapters._langgraph import InterruptingCalls
 from turngate.adapters._results import error_output, exit_code, on_own_lines, succeeded
 from turngate.adapters._tools import AnySession, Spec, specs
 
-T = TypeVar("T")
 _FRAMEWORK_FOLDERS = ("/large_tool_results/", "/conversation_history/", "/blobs/")
 _ERROR_CODES = {errno.ENOENT: "file_not_found", errno.EACCES: "permission_denied", errno.EISDIR: "is_directory"}
 
@@ -145,7 +144,7 @@ class TurngateSandbox(SandboxBackendProtocol):
     def _search_root(self, path: str | None) -> str:
         return os.path.join(self.session.turn.cwd, _placed(path)) if path else self.session.turn.cwd
 
-    def _transfer(self, path: str, operation: _files.Operation[T]) -> tuple[T | None, str | None]:
+    def _transfer[T](self, path: str, operation: _files.Operation[T]) -> tuple[T | None, str | None]:
         if not os.path.isabs(path):
             return None, "invalid_path"
         try:
@@ -153,7 +152,7 @@ class TurngateSandbox(SandboxBackendProtocol):
         except OSError as error:
             return None, _ERROR_CODES.get(error.errno or 0, error.strerror)
 
-    def _perform(self, operation: _files.Operation[T]) -> T:
+    def _perform[T](self, operation: _files.Operation[T]) -> T:
         return _files.perform(operation, self._calls.call)
 
 

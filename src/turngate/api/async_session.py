@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial
 from os import getpid
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from turngate.api.awaiting import resolve_on
 from turngate.api.base import BaseSession
@@ -16,7 +16,6 @@ from turngate.gate.records import Result
 from turngate.policy.approval import Decision
 from turngate.policy.turn import Turn
 
-T = TypeVar("T")
 MOST_CALLS_AT_ONCE = 1024
 
 
@@ -71,7 +70,7 @@ def _workers(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MOST_CALLS_AT_ONCE, thread_name_prefix="turngate")
 
 
-def _on_worker(work: Callable[[], T]) -> asyncio.Future[T]:
+def _on_worker[T](work: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.wrap_future(_workers(getpid()).submit(copy_context().run, work))
 
 

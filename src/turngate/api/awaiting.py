@@ -1,7 +1,5 @@
 """Lets the gate, which blocks, use approvers, hooks and listeners that are coroutines."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 

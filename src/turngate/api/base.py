@@ -1,12 +1,13 @@
 """What `Session` and `AsyncSession` share, which is everything but the waiting."""
 
+# Or `inspect.signature` would evaluate the names that are imported only for types.
 from __future__ import annotations
 
 import sys
 from _thread import start_new_thread
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from turngate.api.awaiting import resolve_in_own_loop
 from turngate.api.signatures import ApprovalOption, TurnOptions
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from turngate.api.explain import Explanation
     from turngate.api.session import Session
 
-View = TypeVar("View", bound="BaseSession")
 HookCallables = Mapping[str, Sequence[Callable[..., Any]]]
 
 
@@ -208,7 +208,7 @@ class BaseSession:
         """The commands that have outlived their call."""
         return self._gate.jobs.list()
 
-    def _view(self, kind: type[View]) -> View:
+    def _view[View: BaseSession](self, kind: type[View]) -> View:
         if isinstance(self, kind):
             return self
         view = kind.__new__(kind)

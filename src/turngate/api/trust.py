@@ -8,6 +8,7 @@ from turngate.config.assemble import settings_from
 from turngate.config.document import NOTHING, parse_toml
 from turngate.config.layers import folder_layer
 from turngate.config.load import PROJECT_FOLDER, own_folders, project_roots
+from turngate.config.trust import Project
 from turngate.errors import ConfigError
 from turngate.gate.options import PathLike
 from turngate.policy.paths import is_within
@@ -19,7 +20,7 @@ class ProjectReview(NamedTuple):
     is_trusted: bool
     sections: dict[str, list[str]]
     """What to show the user, by title. The lines are the project's own text."""
-    project: trust.Project
+    project: Project
 
     def trust(self) -> None:
         """Pin the files as they were when this was made."""
@@ -56,7 +57,7 @@ def revoke_trust(cwd: PathLike) -> str:
     return root
 
 
-def _contents(project: trust.Project) -> dict[str, list[str]]:
+def _contents(project: Project) -> dict[str, list[str]]:
     layer, config = project.layer, parse_toml(project.layer.config)
     own_layers = [folder_layer(kind, folder) for kind, folder in own_folders()]
     layers = [*((own, parse_toml(own.config)) for own in own_layers), (layer, config)]

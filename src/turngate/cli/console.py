@@ -4,8 +4,6 @@ They are relayed, never handed over. Through a descriptor of the host's, a comma
 something to the terminal that outlasts it or reaches the user's shell.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext

@@ -58,7 +58,7 @@ def _moment(text: str) -> str:
         span = re.fullmatch(r"(\d+)([smhdw])", text)
         moment = datetime.now(UTC) - timedelta(**{_UNITS[span[2]]: int(span[1])}) if span else None
         moment = moment or datetime.fromisoformat(text).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise argparse.ArgumentTypeError(f"{text!r} is neither a span such as 2h nor an ISO date or time") from None
     return moment.isoformat(timespec="milliseconds").removesuffix("+00:00")
 

@@ -105,7 +105,7 @@ def _run(name: str, words: list[str]) -> int:
     return status
 
 
-def _parse(name: str, add_arguments: "Callable[[object], None]", words: list[str]) -> "Any":
+def _parse(name: str, add_arguments: Callable[[object], None], words: list[str]) -> Any:
     if name in _WRAP_A_COMMAND:
         from turngate.cli.plain_options import PlainOptions
 

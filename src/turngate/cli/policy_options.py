@@ -1,7 +1,5 @@
 """The options that choose a policy, which most subcommands share."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from turngate import ConfigError

@@ -1,7 +1,5 @@
 """`turngate run`: the whole path for one command."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

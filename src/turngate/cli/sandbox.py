@@ -1,7 +1,5 @@
 """`turngate sandbox`: one attempt, with no hooks, rules or questions."""
 
-from __future__ import annotations
-
 import signal
 from typing import TYPE_CHECKING
 

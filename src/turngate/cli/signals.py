@@ -4,9 +4,7 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
 
-T = TypeVar("T")
 _SECONDS_TO_OBEY = 3.0
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _OTHERS = (signal.SIGUSR1, signal.SIGUSR2)
@@ -38,7 +36,7 @@ class Forwarder:
                 signal.signal(number, handler)
         signal.signal(signal.SIGALRM, lambda *_: end())
 
-    def unless_signalled(self, wait: Callable[[], T], instead: T) -> T:
+    def unless_signalled[T](self, wait: Callable[[], T], instead: T) -> T:
         """What `wait` gives, such as the answer to a question. A signal before or during it gives `instead`."""
         try:
             self._interruptible = True

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 from turngate.config import options
 from turngate.config.document import NOTHING, Node, parse_toml
@@ -21,7 +20,6 @@ from turngate.policy.profiles import SANDBOX_MODES, Profile, profile_for_mode
 from turngate.policy.requirements import Requirements
 from turngate.text import printable
 
-T = TypeVar("T")
 Pins = Mapping[str, tuple[tuple[str, str], ...]]
 
 
@@ -128,7 +126,7 @@ def _with_choices(settings: Settings, merged: Node, required: Node, distrust: No
     requirements = settings.requirements
     origins: dict[str, str] = {}
 
-    def bounded(what: str, node: Node, value: T, bound: Callable[..., T]) -> T:
+    def bounded[T](what: str, node: Node, value: T, bound: Callable[..., T]) -> T:
         origins[what] = node.origin
         try:
             return bound(value, chosen=True)

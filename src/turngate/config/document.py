@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from turngate.config.layers import Source
 from turngate.errors import ConfigError, choose_from
 from turngate.text import printable
 
-T = TypeVar("T")
 MAX_DEPTH = 32
 _LONG_DOTTED_KEY = re.compile(
     rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""", re.M
@@ -57,21 +56,21 @@ class Node(NamedTuple):
     def error(self, message: str) -> ConfigError:
         return ConfigError(self.says(message))
 
-    def get(self, *names: str) -> "Node":
+    def get(self, *names: str) -> Node:
         node = self
         for name in names:
             child = node.table().get(name)
             node = Node(None, (*node.key, name), node.file) if child is None else child
         return node
 
-    def table(self, known: Sequence[str] | None = None) -> dict[str, "Node"]:
+    def table(self, known: Sequence[str] | None = None) -> dict[str, Node]:
         children: dict[str, Node] = self._typed(dict, "a table", {})
         for name, child in children.items():
             if known is not None and name not in known:
                 raise child.error(choose_from("key", name, list(known)))
         return children
 
-    def items(self) -> list["Node"]:
+    def items(self) -> list[Node]:
         return self._typed(list, "a list", [])
 
     def flag(self, default: bool = False) -> bool:
@@ -106,7 +105,7 @@ class Node(NamedTuple):
             return {name: child.plain() for name, child in self.value.items()}
         return [item.plain() for item in self.value] if isinstance(self.value, list) else self.value
 
-    def leaves(self) -> list["Node"]:
+    def leaves(self) -> list[Node]:
         if not isinstance(self.value, dict):
             return [self]
         return [leaf for child in self.value.values() for leaf in child.leaves()]
@@ -116,21 +115,21 @@ class Node(NamedTuple):
             return "a table" if isinstance(self.value, dict) else "a list"
         return repr(self.value)[:80]
 
-    def checked(self, parse: Callable[[], T]) -> T:
+    def checked[T](self, parse: Callable[[], T]) -> T:
         """Call a parser that knows no file, and add the place to its error."""
         try:
             return parse()
         except ConfigError as error:
             raise self.error(str(error)) from None
 
-    def overlaid(self, other: "Node") -> "Node":
+    def overlaid(self, other: Node) -> Node:
         """Tables merge key by key. Any other value of `other` replaces this one."""
         if not (isinstance(self.value, dict) and isinstance(other.value, dict)):
             return other
         merged = {name: self.get(name).overlaid(child) for name, child in other.value.items()}
         return other._replace(value={**self.value, **merged})
 
-    def without(self, name: str, *deeper: str) -> "Node":
+    def without(self, name: str, *deeper: str) -> Node:
         children = dict(self.table())
         if name in children and deeper:
             children[name] = children[name].without(*deeper)
@@ -138,7 +137,7 @@ class Node(NamedTuple):
             children.pop(name, None)
         return self._replace(value=children)
 
-    def _typed(self, kind: type, wording: str, default: T) -> T:
+    def _typed[T](self, kind: type, wording: str, default: T) -> T:
         if self and not isinstance(self.value, kind):
             raise self.error(f"must be {wording}, not {self.shown()}")
         value: T = self.value if self else default

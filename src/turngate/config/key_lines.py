@@ -7,7 +7,6 @@ from collections.abc import Iterator
 Key = tuple[str | int, ...]
 
 # The text is known to be valid, so it is enough to step over strings and comments and to count brackets.
-# No possessive groups: early releases of Python 3.11 match them wrongly.
 _TOKEN = re.compile(
     r'''"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"{3,5}|"[^"\\]*(?:\\.[^"\\]*)*"|'{3}.*?'{3,5}|'[^']*'|#[^\n]*|[\[\]{}=\n]''',
     re.DOTALL,

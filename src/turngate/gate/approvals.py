@@ -1,7 +1,5 @@
 """Who answers a question: hooks, then an earlier answer, then the guardian or the user."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from turngate.gate.events import ApprovalRequested, ApprovalResolved

@@ -1,5 +1,6 @@
 """One try at an action: the sandbox that was picked for it, and the only way to run things inside."""
 
+# Or `inspect.signature` would evaluate the names that are imported only for types.
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,5 +1,6 @@
 """One call on its way through the gate."""
 
+# Or `inspect.signature` would evaluate the names that are imported only for types.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
@@ -19,7 +20,7 @@ from turngate.text import printable
 if TYPE_CHECKING:
     from turngate.gate.gate import Gate
     from turngate.gate.hooks.types import HookCall
-    from turngate.gate.tool import Steps, T
+    from turngate.gate.tool import Steps
     from turngate.sandbox.execution import Execution
 
 Approver = Callable[[ApprovalRequest], Any]
@@ -117,7 +118,7 @@ class Call:
             request.approval_id, "host" if self.cancel_reason else "user", Decision.CANCEL, self.cancel_reason
         )
 
-    def run_blocking(self, steps: Steps[T]) -> T:
+    def run_blocking[T](self, steps: Steps[T]) -> T:
         """For code that cannot be put aside, and so takes `defer` as a no."""
         try:
             request = next(steps)
@@ -127,7 +128,7 @@ class Call:
                     approval = Approval(request.approval_id, "user", Decision.DECLINE, "this question cannot wait")
                 request = steps.send(approval)
         except StopIteration as end:
-            return cast("T", end.value)
+            return cast(T, end.value)
         finally:
             steps.close()
 

@@ -1,7 +1,5 @@
 """One session's state: its turn, tools, memory and sandbox, and the calls that are in flight."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Collection, Mapping
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any
 
 from turngate.errors import InputError, choose_from
 from turngate.sandbox.streams import Feed
 
-T = TypeVar("T")
 _TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object", list: "a list", int: "a whole number"}
 
 
@@ -28,7 +27,7 @@ def check_keys(input: Mapping[str, Any], known: Collection[str], what: str = "pa
             raise InputError(choose_from(what, key, list(known)))
 
 
-def optional(input: Mapping[str, Any], key: str, kind: type[T]) -> T | None:
+def optional[T](input: Mapping[str, Any], key: str, kind: type[T]) -> T | None:
     value = input.get(key)
     if value is None or (isinstance(value, kind) and (kind is bool or not isinstance(value, bool))):
         return value
@@ -41,7 +40,7 @@ def whole_number(input: Mapping[str, Any], key: str) -> int | None:
     return int(value) if isinstance(value, float) and value.is_integer() else optional(input, key, int)
 
 
-def required(input: Mapping[str, Any], key: str, kind: type[T]) -> T:
+def required[T](input: Mapping[str, Any], key: str, kind: type[T]) -> T:
     if (value := optional(input, key, kind)) is None:
         raise InputError(f"`{key}` is required")
     return value

@@ -1,7 +1,5 @@
 """One command that has outlived its call, and the thread that keeps its bytes moving."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from threading import Condition, Thread

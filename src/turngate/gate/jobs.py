@@ -1,7 +1,5 @@
 """A session's commands that have outlived their call."""
 
-from __future__ import annotations
-
 from _thread import allocate_lock
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,7 +1,5 @@
 """Answers that last: for a turn, for the session, or saved. Each is bound to the policy it was given under."""
 
-from __future__ import annotations
-
 from _thread import allocate_lock
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple

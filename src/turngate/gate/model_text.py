@@ -1,7 +1,5 @@
 """What the model reads."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from turngate.policy.access import DENY

@@ -1,7 +1,5 @@
 """The questions that a call can raise: before it runs, about a held connection, to retry, and a tool's own."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any

@@ -3,8 +3,6 @@
 This is all that an attempt with no questions needs, so `turngate sandbox` loads nothing more of the gate.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from itertools import count

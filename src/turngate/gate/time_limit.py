@@ -5,9 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TypeVar
 
-T = TypeVar("T")
 POLL_SECONDS = 0.05
 """How soon a cancel is seen."""
 
@@ -43,7 +41,7 @@ class TimeLimit:
         value = self.on_thread(work)
         return resolve(self._awaited(value)) if isinstance(value, Awaitable) else value
 
-    def on_thread(self, work: Callable[[], T]) -> T:
+    def on_thread[T](self, work: Callable[[], T]) -> T:
         """What `work` returns or raises."""
         outcomes: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
 

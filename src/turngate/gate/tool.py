@@ -1,10 +1,11 @@
 """What a tool gives the gate. The built-in tools and a user's own are written against this alone."""
 
+# Or `inspect.signature` would evaluate the names that are imported only for types.
 from __future__ import annotations
 
 from collections.abc import Generator, Hashable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turngate.gate.records import ApprovalRequest, RequestKind, Status
 from turngate.policy.decisions import Requirement
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
     from turngate.gate.call import Call
     from turngate.gate.records import Approval
 
-T = TypeVar("T")
-Steps = Generator[ApprovalRequest, "Approval", T]
+type Steps[T] = Generator[ApprovalRequest, Approval, T]
 """Work that may stop for the user's answer. It is a generator so that `defer` can put it aside and resume it."""
 
 

@@ -5,22 +5,20 @@ import json
 import secrets
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from turngate.json_size import size_of
 from turngate.mcp.limits import OPEN_BYTES, SMALL_BYTES, TICKETS
 
-T = TypeVar("T")
 
-
-class _Ticket(NamedTuple, Generic[T]):
+class _Ticket[T](NamedTuple):
     fingerprint: bytes
     size: int
     waiting: T
     timer: asyncio.TimerHandle
 
 
-class Tickets(Generic[T]):
+class Tickets[T]:
     """A ticket is a random name for state that stays here. It works once, for the same tool and input."""
 
     def __init__(self, seconds: float, abandon: Callable[[T], object]) -> None:

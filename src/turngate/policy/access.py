@@ -3,8 +3,6 @@
 The helper interpreter loads this, so it imports nothing that is slow.
 """
 
-from __future__ import annotations
-
 from turngate.policy.paths import is_within, lineage
 
 READ = "read"

@@ -147,7 +147,7 @@ class _Branch(NamedTuple):
     parts: list[list[Denial]]
 
     @staticmethod
-    def of(denials: list[Denial]) -> "_Branch":
+    def of(denials: list[Denial]) -> _Branch:
         folder = commonpath([denial.target for denial in denials])
         parts = _grouped(denials, lambda denial: denial.target[len(folder) :].lstrip("/").partition("/")[0])
         return _Branch(folder, denials, list(parts.values()))

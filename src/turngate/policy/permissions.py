@@ -33,7 +33,7 @@ class Permissions(Value):
     def __bool__(self) -> bool:
         return bool(self.read or self.write or self.connect or self.publish or self.network)
 
-    def __or__(self, other: "Permissions") -> "Permissions":
+    def __or__(self, other: Permissions) -> Permissions:
         """Both grants. A path stays beside its parent, since it may open a name that the parent leaves closed."""
         if not (self and other):
             return self or other
@@ -45,17 +45,17 @@ class Permissions(Value):
             self.network or other.network,
         )
 
-    def __sub__(self, other: "Permissions") -> "Permissions":
+    def __sub__(self, other: Permissions) -> Permissions:
         """What is named here and not there."""
         kinds = zip(self.key()[:-1], other.key()[:-1], strict=True)
         read, write, connect, publish = ([item for item in ours if item not in theirs] for ours, theirs in kinds)
         return Permissions(read, write, connect, publish, self.network and not other.network)
 
-    def covers(self, other: "Permissions") -> bool:
+    def covers(self, other: Permissions) -> bool:
         """Whether everything in `other` is named here too."""
         return not other - self
 
-    def reaches(self, part: "Permissions") -> bool:
+    def reaches(self, part: Permissions) -> bool:
         """Like `covers`, but a path may also lie below one of ours, and what may be written may be read."""
         paths = ((part.write, self.write), (part.read, [*self.read, *self.write]))
         inside = all(any(is_within(normpath(path), top) for top in ours) for theirs, ours in paths for path in theirs)

@@ -28,7 +28,7 @@ class Choices(NamedTuple):
     own_profile: Profile | None = None
     """The last one chosen that is not built in. A mode that replaces it keeps what it denies."""
 
-    def merged(self, overrides: "Choices") -> "Choices":
+    def merged(self, overrides: Choices) -> Choices:
         if overrides.profile and not overrides.profile.is_built_in:
             overrides = overrides._replace(own_profile=overrides.profile)
         return self._replace(**{name: value for name, value in overrides._asdict().items() if value is not None})

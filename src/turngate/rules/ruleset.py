@@ -64,7 +64,7 @@ class RuleSet:
     def rules(self) -> tuple[PrefixRule, ...]:
         return self._rules
 
-    def with_rules(self, rules: Iterable[PrefixRule]) -> "RuleSet":
+    def with_rules(self, rules: Iterable[PrefixRule]) -> RuleSet:
         return RuleSet(
             (*self._rules, *rules),
             allow_hosts=self.allow_hosts,

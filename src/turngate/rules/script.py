@@ -27,7 +27,7 @@ class Command(NamedTuple):
     writes: bool = False
     piped: bool = False
     in_shell: bool = True
-    inner: "tuple[Command, ...]" = ()
+    inner: tuple[Command, ...] = ()
     """What it runs in turn."""
     transparent: bool = False
     """It only runs `inner`, as `timeout` or `bash -c` does."""

@@ -7,7 +7,6 @@ UNKNOWN = "\0"
 COMPUTED = f"{UNKNOWN}$_{UNKNOWN}"
 """A word of which nothing is known."""
 
-# A group that repeats possessively is written `(?>...)*+`: before Python 3.11.5, `(?:...)*+` keeps half a repetition.
 NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 VARIABLE = rf"\$(?:{NAME}|[0-9?#@*!$-]|\{{(?:{NAME}|[0-9]++)(?::?-[\w./:-]*+)?\}})"
 DESCRIPTOR = r"[0-9]{1,9}+"

@@ -1,7 +1,5 @@
 """The host's side of a warm cell, and the pool that keeps cells between commands."""
 
-from __future__ import annotations
-
 import marshal
 from _thread import RLock, allocate_lock
 from collections.abc import Callable, Hashable, Sequence

@@ -1,5 +1,6 @@
 """One running command as the host sees it, whichever back end started it."""
 
+# Or `inspect.signature` would evaluate the names that are imported only for types.
 from __future__ import annotations
 
 import os

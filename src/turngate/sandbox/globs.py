@@ -78,7 +78,7 @@ class GlobScan(Subscriber):
                 self._folders[watch] = (folder, positions)
             try:
                 pending += self._list(folder, positions)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 pass
             except OSError:  # What cannot be listed may hold a match, and its owner can open it again.
                 self.matches.add(folder)

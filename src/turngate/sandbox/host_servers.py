@@ -13,7 +13,7 @@ def is_listening(path: str) -> bool:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
         try:
             probe.connect(path)
-        except (ConnectionRefusedError, PermissionError, FileNotFoundError):
+        except ConnectionRefusedError, PermissionError, FileNotFoundError:
             return False
         except OSError:
             pass

@@ -107,7 +107,7 @@ class Output(NamedTuple):
 class Process(Protocol):
     """A command that a back end has started, with all its descendants."""
 
-    survey: "Survey | None"
+    survey: Survey | None
     """What its sandbox was built from. None if nothing confines it."""
     sees_reads: bool
     """Whether its refusals cover reads of hidden paths."""

@@ -1,7 +1,5 @@
 """The descriptors between the host and one command."""
 
-from __future__ import annotations
-
 import os
 import select
 from _thread import allocate_lock

@@ -82,7 +82,7 @@ class _Port:
                     tunnel(link, inner)
                     reset = False
                     break
-        except (OSError, SandboxError):
+        except OSError, SandboxError:
             pass
         finally:
             link.close(reset=reset)

@@ -1,7 +1,5 @@
 """One session's way to run commands, confined or not."""
 
-from __future__ import annotations
-
 import os
 import sys
 from _thread import allocate_lock

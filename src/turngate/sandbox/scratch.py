@@ -6,8 +6,6 @@
 An overlay's upper folder must not serve two mounts at once, so sessions that share a workspace take a slot each.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 from _blake2 import blake2b

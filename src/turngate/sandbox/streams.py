@@ -1,7 +1,5 @@
 """A command's input and output, in bounded memory."""
 
-from __future__ import annotations
-
 import os
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """A file-system policy as it meets the disk right now: symlinks followed, patterns matched, git folders found."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -3,8 +3,6 @@
 One inotify instance serves the whole process, since a user has few. What it cannot watch is polled instead.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import sys

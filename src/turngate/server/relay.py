@@ -12,7 +12,7 @@ from turngate.server.limits import RUNNING_BYTES, RUNNING_REQUESTS, SMALL_BYTES
 
 
 class Relay:
-    def __init__(self, serve_one: Callable[["Job"], bool], on_end: Callable[[], None]) -> None:
+    def __init__(self, serve_one: Callable[[Job], bool], on_end: Callable[[], None]) -> None:
         """`serve_one` reads and handles a message, and says whether more may come."""
         self.running = self.running_bytes = 0
         self._serve_one = serve_one

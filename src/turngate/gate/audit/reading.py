@@ -46,7 +46,7 @@ def _lines(folder: str, complain: Callable[[str], None]) -> Iterator[Entry]:
 def _parsed(line: bytes) -> Entry:
     try:
         entry = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ValueError("it is not JSON") from None
     version = entry.get("version") if isinstance(entry, dict) else None
     if version != VERSION:

@@ -180,7 +180,7 @@ class Redactor:
             self.learn(value)
         return _left_out(value) if is_body else REDACTED
 
-    def _items(self, items: "list[Any] | tuple[Any, ...]", depth: int) -> list[Any]:
+    def _items(self, items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
         kept = items[:_MOST_ITEMS]
         starts = _secret_starts([item[:_MARGIN] if isinstance(item, str) else "" for item in kept])
         copies = [

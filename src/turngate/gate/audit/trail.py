@@ -1,7 +1,5 @@
 """The listener that writes the trail."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress

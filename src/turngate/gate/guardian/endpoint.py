@@ -37,7 +37,7 @@ def complete(settings: GuardianSettings, messages: list[dict[str, str]], limit: 
         raise ReviewFault(f"the endpoint answered HTTP {status} {http.client.responses.get(status, '')}".strip())
     try:
         content = json.loads(data)["choices"][0]["message"]["content"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         content = None
     if not isinstance(content, str):
         raise UnreadableAnswer("the endpoint's response is not a chat completion")

@@ -83,7 +83,7 @@ def read_verdict(answer: object) -> Verdict:
         fenced = re.fullmatch(r"```(?:json)?(.*)```", text, re.DOTALL)
         try:
             answer = loads(fenced[1] if fenced else text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise UnreadableAnswer("the answer is not one JSON object") from None
     if not isinstance(answer, Mapping) or answer.get("outcome") not in ("allow", "deny"):
         raise UnreadableAnswer('the answer has no "outcome" of "allow" or "deny"')

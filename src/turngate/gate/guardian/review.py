@@ -56,7 +56,7 @@ class Guardian:
             return read_verdict(limit.call(lambda: stand_in(request), self._resolve))
         except GivenUp as why:
             raise ReviewFault(f"it {why}") from None
-        except (ReviewFault, KeyboardInterrupt):
+        except ReviewFault, KeyboardInterrupt:
             raise
         except BaseException as error:
             raise ReviewFault(f"the reviewer raised {type(error).__name__}: {error}") from None

@@ -68,7 +68,7 @@ def _environment(hook: HookCommand, cwd: str) -> dict[str, str]:
     return variables
 
 
-def _exchange(process: "subprocess.Popen[bytes]", payload: bytes, limit: TimeLimit) -> tuple[bytearray, bytearray]:
+def _exchange(process: subprocess.Popen[bytes], payload: bytes, limit: TimeLimit) -> tuple[bytearray, bytearray]:
     assert process.stdin and process.stdout and process.stderr
     received = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
     unsent = memoryview(payload)

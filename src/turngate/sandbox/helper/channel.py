@@ -1,7 +1,5 @@
 """Messages, with descriptors, between the host and its helpers. Both ends are turngate's own."""
 
-from __future__ import annotations
-
 import marshal
 import os
 from _socket import AF_UNIX, CMSG_SPACE, MSG_CTRUNC, SCM_RIGHTS, SHUT_RDWR, SOCK_STREAM, SOL_SOCKET, socket, socketpair

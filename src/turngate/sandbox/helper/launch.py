@@ -1,7 +1,5 @@
 """Starts a helper interpreter. This runs in the host."""
 
-from __future__ import annotations
-
 import os
 import sys
 from fcntl import F_DUPFD_CLOEXEC, fcntl

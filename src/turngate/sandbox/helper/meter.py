@@ -4,8 +4,6 @@ The kernel's own limits on memory and CPU time count each process alone, and do 
 So the tree is measured every few milliseconds, and ended when it is over.
 """
 
-from __future__ import annotations
-
 import os
 import resource
 from time import monotonic
@@ -91,7 +89,7 @@ def _share(pid: int, resident: int) -> int:
     try:
         with open(f"/proc/{pid}/smaps_rollup", "rb") as file:
             return int(file.read().partition(b"\nPss:")[2].split()[0]) << 10
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return resident
 
 

@@ -1,7 +1,5 @@
 """A cell that confines nothing. It only keeps hold of the process tree, so that all of it can be ended."""
 
-from __future__ import annotations
-
 import os
 import sys
 from _signal import SIGKILL
@@ -29,7 +27,7 @@ class Descendants(Enclosure):
         for target in (-leader, *self.processes()):
             try:
                 self.signal(target, SIGKILL)
-            except (ProcessLookupError, PermissionError):
+            except ProcessLookupError, PermissionError:
                 pass
 
 

@@ -4,8 +4,6 @@ The listener is a thread of this process. So nothing here may open a file while 
 as `os.openpty` and the file actions of `os.posix_spawn` do: the call would wait for the listener, and it for the lock.
 """
 
-from __future__ import annotations
-
 import errno
 import marshal
 import os

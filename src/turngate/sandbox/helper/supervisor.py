@@ -1,7 +1,5 @@
 """Runs one command at a time, and sees that nothing of it is left before the next. This runs in the helper."""
 
-from __future__ import annotations
-
 import os
 import select
 from _signal import SIGCHLD, SIGKILL, set_wakeup_fd, siginterrupt, signal
@@ -77,7 +75,7 @@ class Supervisor:
                 # Anything but a request was meant for a command that has ended since.
                 if (received := self._next_message(None)) and received[0][0] == "run":
                     self._run(received[0][1], received[1])
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             pass
         finally:
             if self._leader:
@@ -159,7 +157,7 @@ class Supervisor:
         else:
             try:
                 self._enclosure.signal(-self._leader, details[0])
-            except (ProcessLookupError, PermissionError):
+            except ProcessLookupError, PermissionError:
                 pass
 
     def _reap(self, options: int = os.WNOHANG) -> bool:

@@ -3,8 +3,6 @@
 conda's and uv's are built against an old C library, and lack what it lacked, whatever the machine that they run on.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 
@@ -89,7 +87,7 @@ def close_range(first: int, last: int = _HIGHEST_DESCRIPTOR) -> None:
 
 
 def fork() -> int:
-    """From Python 3.12 `os.fork` reads /proc while it holds the interpreter's lock, which a listener waits for."""
+    """`os.fork` reads /proc while it holds the interpreter's lock, which a listener waits for."""
     if sys.platform != "linux":
         return os.fork()
     import ctypes

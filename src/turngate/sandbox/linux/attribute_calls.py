@@ -1,7 +1,5 @@
 """The listener's handlers for calls that change a file's size, mode, owner, times or attributes."""
 
-from __future__ import annotations
-
 import errno
 import os
 from _struct import pack, unpack

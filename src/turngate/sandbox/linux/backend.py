@@ -1,7 +1,5 @@
 """The host's side of the Linux sandbox. It tries for the strongest kind of cell, and settles for what it gets."""
 
-from __future__ import annotations
-
 import os
 from _thread import allocate_lock
 from collections.abc import Hashable, Mapping, Sequence
@@ -213,7 +211,7 @@ class LinuxBackend:
             survey = self._surveys.of(cell.survey.policy)
             survey.on_stale = self._follow_changes
             return cell.follow(survey, self._keeper)
-        except (SandboxError, OSError):
+        except SandboxError, OSError:
             return False
 
 

@@ -1,7 +1,5 @@
 """Looks into the process whose system call is waiting for the listener."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os
@@ -218,6 +216,6 @@ def open_paths(pid: int) -> set[str]:
                 paths.add(os.readlink(f"/proc/{pid}/fd/{name}"))
             except FileNotFoundError:
                 pass
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         pass
     return paths

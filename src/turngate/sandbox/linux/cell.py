@@ -4,8 +4,6 @@ Its first thread confines itself once and then starts every command, which inher
 the listener, stays unconfined. Neither can be traced or signalled from inside.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 from _signal import SIG_BLOCK, SIG_DFL, SIGCHLD, SIGINT, pthread_sigmask, signal

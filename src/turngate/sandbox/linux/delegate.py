@@ -4,8 +4,6 @@ That is a name in a folder that must otherwise stay read-only, and a rename betw
 here has passed the policy, and is opened without following a symlink, so what was checked is what is changed.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

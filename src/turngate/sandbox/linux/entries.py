@@ -3,8 +3,6 @@
 A resolved path has lost its last `.` and its last slash, so the listener would do what the kernel refuses.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """What the listener does about one path that a command wants to change."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

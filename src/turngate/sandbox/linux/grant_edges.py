@@ -1,7 +1,5 @@
 """Where each of a call's grants begins and ends. A hard link across an edge would outlast the grant."""
 
-from __future__ import annotations
-
 from turngate.policy.access import WRITE, AccessTable, without_companion_suffix
 from turngate.policy.paths import parent
 from turngate.sandbox.linux import mounts

@@ -1,7 +1,5 @@
 """The host's side of one Linux cell, and how it follows changes on the host under a running command."""
 
-from __future__ import annotations
-
 import os
 import select
 from _signal import SIGKILL

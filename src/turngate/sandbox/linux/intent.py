@@ -1,7 +1,5 @@
 """What a refused program was really after, where the refused call alone would give the wrong question."""
 
-from __future__ import annotations
-
 import os
 
 from turngate.policy import drafts, operations
@@ -29,7 +27,7 @@ class Intent:
             if is_git(program) and name_of(path) == "index.lock" and _is_reading(words):
                 return []
             return [*self._with_operands(operation, path), *(self._git_commands() if is_git(program) else ())]
-        except (OSError, ValueError):  # It has gone, or hides its arguments.
+        except OSError, ValueError:  # It has gone, or hides its arguments.
             return [(operation, path)]
 
     def new_worktrees(self) -> list[tuple[str, str]]:
@@ -76,7 +74,7 @@ class Intent:
                     started_in = f"\0{_about(pid, 'environ')}".partition("\0PWD=")[2].partition("\0")[0] or current
                     notes.append((operations.RUNNING_GIT, "\0".join(("git", current, started_in, *words))))
                 pid = int(status_of(pid)[PARENT])
-            except (OSError, IndexError):  # It has just gone.
+            except OSError, IndexError:  # It has just gone.
                 break
         return notes
 

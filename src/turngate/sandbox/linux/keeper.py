@@ -1,7 +1,5 @@
 """A session's helper: it owns what the session's cells share, and forks them on request."""
 
-from __future__ import annotations
-
 import fcntl
 import gc
 import os
@@ -120,7 +118,7 @@ def main(descriptor: int, host_pid: int) -> None:
     try:
         channel.send(("done", None))
         _serve(channel, host, keeper)
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         pass
     finally:
         for pid in keeper.cells.values():

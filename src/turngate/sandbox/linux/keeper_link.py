@@ -1,7 +1,5 @@
 """The host's line to a session's keeper, which is started on first need and again if it or its folder is lost."""
 
-from __future__ import annotations
-
 import os
 import select
 from _thread import allocate_lock
@@ -38,7 +36,7 @@ class KeeperLink:
             keeper = self._running_keeper()
             try:
                 return _exchange(keeper.channel, request, [] if descriptor is None else [descriptor])
-            except (Refused, Lacking):
+            except Refused, Lacking:
                 raise
             except BaseException:  # An answer may be on its way, and would be taken for the next one's.
                 self._stop()

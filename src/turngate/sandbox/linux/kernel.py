@@ -1,7 +1,5 @@
 """The system calls that the standard library lacks."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os

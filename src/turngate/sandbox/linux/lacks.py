@@ -1,7 +1,5 @@
 """How a helper tells the host that this machine lacks something, so that the host can try the next best."""
 
-from __future__ import annotations
-
 import errno
 
 # What a kernel, a container's filter or AppArmor answers to a step that it does not allow.

@@ -1,7 +1,5 @@
 """Landlock rules for the calling thread and all that it starts. They can never be lifted."""
 
-from __future__ import annotations
-
 import os
 import stat
 from _struct import pack

@@ -1,7 +1,5 @@
 """The listener's handlers for calls that only ask about a path. A cell is shown them only when it has a reason."""
 
-from __future__ import annotations
-
 import errno
 import os
 

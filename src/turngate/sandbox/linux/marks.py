@@ -1,7 +1,5 @@
 """What a session's commands have made, recorded where all of its cells can look and no command can."""
 
-from __future__ import annotations
-
 import os
 
 

@@ -1,7 +1,5 @@
 """Builds a cell's view of the file system. This runs in the helper."""
 
-from __future__ import annotations
-
 import os
 import stat
 

@@ -1,7 +1,5 @@
 """The listener's handlers for calls that give a file another name: links and renames."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """The listener's handlers for calls that open, create or remove a name."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

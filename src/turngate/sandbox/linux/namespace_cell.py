@@ -1,7 +1,5 @@
 """Builds a cell out of namespaces. This is its PID 1."""
 
-from __future__ import annotations
-
 import os
 from _signal import SIGKILL
 from _socket import socket

@@ -1,7 +1,5 @@
 """The keeper of a session whose cells have namespaces. It holds the user and network namespaces, and the overlays."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 from _socket import SOCK_STREAM, socket

@@ -1,7 +1,5 @@
 """Which peers a command may reach: the session's own, and what was granted. All else is noted and refused."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """Everything that a cell is told when it is built. This runs in the host."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Callable, Mapping
@@ -134,6 +132,6 @@ def _prepare_cache(own: str, cache: str, settings: str | None) -> str:
                 os.symlink(f"{cache}/{settings}", settings, dir_fd=folder)
             finally:
                 os.close(folder)
-    except (FileExistsError, NotADirectoryError):
+    except FileExistsError, NotADirectoryError:
         pass
     return path

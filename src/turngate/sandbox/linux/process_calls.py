@@ -3,8 +3,6 @@
 Their targets are plain numbers, which cannot change after they were read, so these calls may go on once checked.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 

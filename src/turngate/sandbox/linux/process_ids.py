@@ -1,7 +1,5 @@
 """Has the kernel itself hold a cell to its cap on processes, so that not even a fork bomb overshoots."""
 
-from __future__ import annotations
-
 import os
 import resource
 

@@ -1,7 +1,5 @@
 """The filter: what is refused outright, and what the listener is shown."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os

@@ -3,8 +3,6 @@
 After a "yes" only the mounts judge the call, so a name or a link that the listener alone guards must get a "no".
 """
 
-from __future__ import annotations
-
 import os
 import stat
 from os import W_OK, access

@@ -7,8 +7,6 @@ A datagram socket can be aimed anywhere by `sendmsg`, which cannot be stopped fo
 is shut for writing, which the kernel enforces, and the listener sends from a twin.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import select

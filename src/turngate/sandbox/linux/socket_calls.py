@@ -1,7 +1,5 @@
 """The listener's handlers for calls that bind a socket or name its peer, where Landlock guards the host's sockets."""
 
-from __future__ import annotations
-
 import errno
 import os
 import select

@@ -1,7 +1,5 @@
 """Asks the kernel which socket of this network namespace is behind an address. Sockets are named by inode."""
 
-from __future__ import annotations
-
 import os
 from _socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOCK_RAW, socket
 from _struct import pack, unpack_from

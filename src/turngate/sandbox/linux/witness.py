@@ -4,8 +4,6 @@ A call's arguments can change after they were read, so going on never *allows* a
 Landlock would refuse and the policy allows is done by the listener itself, from its own copy of the arguments.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 from _struct import Struct
@@ -86,7 +84,7 @@ class Witness:
             wipe[:] = blank
             try:
                 ioctl(listener, _RECEIVE, notice)
-            except (FileNotFoundError, InterruptedError):  # The caller was killed first.
+            except FileNotFoundError, InterruptedError:  # The caller was killed first.
                 continue
             call_id, caller.pid, number, a, b, c, d, e, f = unpack(notice)
             self.call_id = go_on_words[0] = call_id

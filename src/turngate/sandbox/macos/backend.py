@@ -1,7 +1,5 @@
 """Runs each command in a plain cell, under `sandbox-exec`."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import socket

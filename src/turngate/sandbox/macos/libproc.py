@@ -1,7 +1,5 @@
 """What macOS tells about processes. This runs in the helper."""
 
-from __future__ import annotations
-
 import ctypes
 from _struct import unpack_from
 

@@ -33,7 +33,7 @@ def read_violation(line: bytes) -> Violation | None:
     """None for any other line. Any program can write to the log, so only the kernel's entries count."""
     try:
         event = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if not isinstance(event, dict) or event.get("processID") != 0:
         return None

@@ -1,7 +1,5 @@
 """The plain cell on macOS, where orphans go to launchd and have to be looked for. This runs in the helper."""
 
-from __future__ import annotations
-
 import os
 
 from turngate.sandbox.helper import meter

@@ -1,7 +1,5 @@
 """A throwaway home folder, workspace and folder outside it, and the default policy over them."""
 
-from __future__ import annotations
-
 import os
 import sys
 import tempfile

@@ -24,7 +24,7 @@ _UPSTREAM_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 
 class Remote(NamedTuple):
     sock: socket.socket
-    forwarder: "Upstream | None" = None
+    forwarder: Upstream | None = None
     """Set when the socket leads to an HTTP proxy that takes whole requests, not to the destination."""
     authority: str = ""
     """The `host:port` that such requests must name."""
@@ -65,7 +65,7 @@ class Dialer:
         # Where only the proxy can resolve outside names, each failed look-up here may take seconds.
         return [] if name in self._known_upstream_only else resolve(name)
 
-    def _upstream_for(self, destination: Destination, addresses: list[str]) -> "Upstream | None":
+    def _upstream_for(self, destination: Destination, addresses: list[str]) -> Upstream | None:
         if not any(self._variables[name] for name in _UPSTREAM_VARIABLES):
             return None
         from turngate.sandbox.proxy.upstream import choose_upstream

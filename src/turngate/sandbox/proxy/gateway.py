@@ -102,7 +102,7 @@ class Gateway:
             link.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._speak(link)
             broken = False
-        except (OSError, Refused):
+        except OSError, Refused:
             pass
         finally:
             self._end(link, reset=broken)

@@ -5,11 +5,9 @@ import socket
 import ssl
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from turngate.sandbox.proxy.link import HANDSHAKE_SECONDS, Link
-
-_Result = TypeVar("_Result")
 
 
 class _RelaySocket(ssl.SSLSocket):
@@ -22,12 +20,12 @@ class _RelaySocket(ssl.SSLSocket):
         return _plainly(lambda: ssl.SSLSocket.send(self, *arguments))
 
 
-def _plainly(operation: Callable[[], _Result]) -> _Result:
+def _plainly[Result](operation: Callable[[], Result]) -> Result:
     try:
         return operation()
-    except (ssl.SSLWantReadError, ssl.SSLWantWriteError):
+    except ssl.SSLWantReadError, ssl.SSLWantWriteError:
         raise BlockingIOError(errno.EAGAIN, "not ready") from None
-    except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
+    except ssl.SSLEOFError, ssl.SSLZeroReturnError:
         raise BrokenPipeError(errno.EPIPE, "the peer has closed") from None
 
 

@@ -82,7 +82,7 @@ def choose_upstream(variables: Mapping[str, str], destination: Destination, addr
         return None
     try:
         return _read_url(variables[name])
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         # Not the value: it may hold a password, and the command reads this message.
         raise ConnectionError(f"the host's {name} is not an http, https, socks5 or socks5h URL") from None
 

@@ -70,7 +70,7 @@ class Lines:
         """Runs of whole lines, each with its offset."""
         return ((start, self.content[start:end]) for start, end in pairwise(self._starts))
 
-    def rewritten(self, rewrite: Callable[[bytes], bytes]) -> "Lines":
+    def rewritten(self, rewrite: Callable[[bytes], bytes]) -> Lines:
         """`rewrite` turns a block into as many plain lines."""
         if all(rewrite(block) == block for _, block in self.blocks()):
             return self

@@ -23,7 +23,7 @@ _FOLDER = os.path.dirname(worker.__file__)
 _MODULES = ("looking", "writing", "transaction")  # Each after those that it imports.
 _ONE_STEP = 5e-5  # Seconds. So short that `Execution.wait` returns with the first output.
 
-_idle: dict[Gate, "Link"] = {}
+_idle: dict[Gate, Link] = {}
 
 
 class Link:

@@ -1,7 +1,5 @@
 """What `write_stdin` does."""
 
-from __future__ import annotations
-
 from _signal import SIGINT
 from collections.abc import Hashable, Mapping, Sequence
 from time import monotonic

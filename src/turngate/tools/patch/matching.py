@@ -82,7 +82,7 @@ class Finder:
                 return found
         return None
 
-    def _view(self, steps: int) -> "_View":
+    def _view(self, steps: int) -> _View:
         if steps >= len(self._views):
             lines = self._view(steps - 1).lines.rewritten(_STEPS[steps - 1])
             self._views.append(_View(lines, lambda: loosened(self._sought(), steps)))

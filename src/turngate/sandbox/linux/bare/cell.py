@@ -1,7 +1,5 @@
 """Builds a cell that has no namespaces."""
 
-from __future__ import annotations
-
 import os
 
 from turngate.policy.access import AccessTable

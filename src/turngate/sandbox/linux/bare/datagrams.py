@@ -1,7 +1,5 @@
 """UDP in the host's own network, where a command's socket is shut for writing and the listener sends for it."""
 
-from __future__ import annotations
-
 from _socket import AF_INET, AF_INET6, MSG_DONTWAIT, SO_REUSEADDR, SOCK_DGRAM, SOL_SOCKET, socket
 
 from turngate.sandbox.linux.peers import Endpoint

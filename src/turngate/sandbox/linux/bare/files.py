@@ -1,7 +1,5 @@
 """Files, where there are no mounts: Landlock refuses every change, so the listener makes each that is allowed."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """The keeper of a session whose cells have no namespaces."""
 
-from __future__ import annotations
-
 import os
 from _signal import SIGKILL
 

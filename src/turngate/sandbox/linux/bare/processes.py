@@ -1,7 +1,5 @@
 """Where the host's processes are in sight: keeps signals, priorities and limits to the command's own."""
 
-from __future__ import annotations
-
 import errno
 import os
 

@@ -1,7 +1,5 @@
 """`/tmp` and `/dev/shm`, of which a session can have no copy here. It owns the names that it adds to them."""
 
-from __future__ import annotations
-
 import os
 
 from turngate.policy.access import HIDDEN, PRIVATE, READ, WRITE, AccessTable, Glob

@@ -1,7 +1,5 @@
 """Sockets in the host's own network: servers stay on loopback, and no datagram leaves."""
 
-from __future__ import annotations
-
 import errno
 import os
 from _socket import (

@@ -1,7 +1,5 @@
 """Finds out what is at a path, and reads it."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -3,8 +3,6 @@
 The first message holds the code of the other modules, as turngate's own files may be out of the sandbox's sight.
 """
 
-from __future__ import annotations
-
 import marshal
 import sys
 

@@ -1,7 +1,5 @@
 """Changes several files, all or not at all."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """Writes, links and removes files."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat
