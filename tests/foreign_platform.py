@@ -7,7 +7,7 @@ For `win32` it takes away what Windows lacks, and shows the disk as drive C: wit
 import _signal
 import _socket
 import argparse  # noqa: F401
-import asyncio  # noqa: F401
+import asyncio
 import builtins
 import functools
 import importlib.metadata  # noqa: F401
@@ -15,11 +15,12 @@ import ntpath
 import os
 import platform  # noqa: F401
 import select
-import shutil  # noqa: F401
+import shutil
 import signal
 import socket
 import sys
 import tempfile  # noqa: F401
+import types
 import uuid  # noqa: F401
 
 MISSING_MODULES = "fcntl termios tty pty resource pwd grp"
@@ -52,6 +53,7 @@ def taking_windows_paths(function):
 
 def become_windows():
     socket.socketpair = functools.partial(socket.socketpair, socket.AF_UNIX)  # Windows makes one of TCP sockets.
+    shutil._winapi = types.SimpleNamespace(NeedCurrentDirectoryForExePath=bool)
     for name in MISSING_MODULES.split():
         sys.modules[name] = None
     for module, names in MISSING_NAMES.items():
@@ -67,6 +69,7 @@ def become_windows():
 
 
 if __name__ == "__main__":
+    asyncio.new_event_loop().close()  # The first one picks the kind for all.
     _, sys.platform, code, *arguments = sys.argv
     sys.argv = ["turngate", *arguments]
     if sys.platform == "win32":

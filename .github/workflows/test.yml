@@ -21,8 +21,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-24.04, python: "3.11" }
-          - { runner: ubuntu-24.04-arm, python: "3.13" }
+          - { runner: ubuntu-24.04, python: "3.14" }
+          - { runner: ubuntu-24.04-arm, python: "3.15" }
     steps:
       - uses: actions/checkout@v4
         with:
@@ -30,6 +30,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
       # The tests take user namespaces away themselves, to stand for poorer machines.
       - name: Allow user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -48,7 +51,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - name: Install the GNU tools that the suite's scripts are written for
         run: |
           brew install coreutils gnu-sed gnu-tar flock

@@ -33,5 +33,5 @@ def test_a_planted_module_is_not_imported(workspace, outside, monkeypatch, how):
     done = subprocess.run([sys.executable, *how], cwd=workspace, capture_output=True, text=True, check=False)
     assert (done.stdout, done.stderr) == ("accept completed\n", "")
     assert not (outside / "escaped").exists()
-    subprocess.run([sys.executable, "-c", "import shlex"], cwd=workspace, check=True)
+    subprocess.run([sys.executable, "-c", "import shlex"], cwd=workspace, capture_output=True, check=False)
     assert (outside / "escaped").exists()

@@ -260,7 +260,7 @@ def test_a_computed_worktree_makes_no_branch_until_it_can_finish(answering, repo
     ["rm -r $OUT/other", 'python3 -c \'import os, shutil; shutil.rmtree(os.environ["OUT"] + "/other")\''],
 )
 def test_another_repository_is_removed_after_one_question(answering, repository, outside, script):
-    git(repository, "clone", "-q", "--no-hardlinks", ".", outside / "other")
+    git(repository, "clone", "-q", "--no-hardlinks", "--no-checkout", ".", outside / "other")
     session, asked = answering("accept")
     succeeded(session.shell(f"{script} && ! touch $OUT/new && ! touch .git/hooks/pre-commit"))
     top = outside / "other/.git"
