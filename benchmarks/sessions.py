@@ -62,7 +62,8 @@ def measure(base, count, stack):
     typical, slow = statistics.median(starts), sorted(starts)[count * 95 // 100]
     print(f"start: median {typical:.1f} ms, 95th percentile {slow:.1f} ms, first (with imports) {starts[0]:.1f} ms")
 
-    bare = [partial(subprocess.run, COMMAND, check=True)] * count
+    # Some builds of Python would close the sessions' descriptors one by one, though each closes on exec anyway.
+    bare = [partial(subprocess.run, COMMAND, check=True, close_fds=False)] * count
     for threads in sorted({1, min(count, 2 * (os.cpu_count() or 1)), count}):
         confined, plain = rate([partial(call, session) for session in sessions], threads), rate(bare, threads)
         print(f"{threads:4} threads: {confined:6.0f} calls a second; bare spawns {plain:6.0f}; {confined / plain:.2f}x")

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from turngate.errors import ConfigError
@@ -91,4 +93,11 @@ def test_a_fault_names_file_line_and_cause(line, cause):
 )
 def test_limits(text, cause):
     with pytest.raises(ConfigError, match=rf"^a\.rules.*({cause})"):
+        load_rules([("a.rules", text)])
+
+
+@pytest.mark.parametrize("text", [LITERAL, "[prefix_rule([name]) for name in ['ls']]"])
+def test_without_the_library_no_rule_is_dropped_and_the_way_forward_is_named(text, monkeypatch):
+    monkeypatch.setitem(sys.modules, "starlark", None)
+    with pytest.raises(ConfigError, match=r"a\.rules: .*extra `rules`"):
         load_rules([("a.rules", text)])

@@ -29,7 +29,9 @@ def running(sleeper):
 @BOTH
 def test_a_timeout_ends_the_whole_tree(open_session, sandbox, sleeper):
     script = f"trap '' TERM; echo before; (setsid {sleeper} &); {sleeper} & {sleeper} | cat"
-    result = open_session(sandbox=sandbox).shell(script, timeout_ms=500)
+    session = open_session(sandbox=sandbox)
+    session.shell("true")  # So that the helper's start is no part of the time.
+    result = session.shell(script, timeout_ms=1000)
     assert (result.status, result.exit_code, result.stdout) == ("timed_out", 124, "before\n")
     assert not running(sleeper)
 

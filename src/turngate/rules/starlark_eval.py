@@ -8,6 +8,7 @@ script; that is why it imports nothing from the package.
 import os
 import re
 import sys
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 MAX_SECONDS = 2
@@ -49,6 +50,8 @@ class EvaluationError(Exception):
 
 
 def evaluate(text: str) -> list[Call]:
+    if find_spec("starlark") is None:
+        raise EvaluationError("rules need starlark-pyo3: install turngate with its extra `rules`, which may take Rust")
     return _evaluate_here(text) if _ONLY_LITERAL_CALLS.fullmatch(text) else _evaluate_apart(text)
 
 
