@@ -12,7 +12,9 @@ from benchmarks.harness.supplies import SOURCES, source
 PACKAGES = ("click", "ptyprocess", "waitress")
 # These cases of Click's race a signal against their own pager, and fail at random with no sandbox too.
 STEADY = "not (test_echo_via_pager and (test5 or test6))"
-PYTEST = f"cd $1; PYTHONPATH=$PWD/src:$PWD python -m pytest -q -o addopts= --junitxml=report.xml -k '{STEADY}' tests"
+# One file of ptyprocess's uses a function that unittest no longer has.
+OPTIONS = f"-q -o addopts= --junitxml=report.xml --ignore=tests/test_invalid_binary.py -k '{STEADY}'"
+PYTEST = f"cd $1; PYTHONPATH=$PWD/src:$PWD python -m pytest {OPTIONS} tests"
 OUTCOMES = {"failure": "failed", "error": "failed", "skipped": "skipped"}
 
 

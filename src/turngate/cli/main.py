@@ -59,7 +59,9 @@ def main() -> int:
         return COULD_NOT_DO_ITS_JOB
     if name in _WRAP_A_COMMAND:
         # All is written and closed, and taking the interpreter apart would only keep the caller waiting.
-        os._exit(status)
+        from turngate.sandbox.watch import exit_without_waiting
+
+        exit_without_waiting(status)
     return status
 
 

@@ -10,6 +10,7 @@ from _struct import unpack_from
 from _thread import RLock, start_new_thread
 from collections.abc import Callable
 from time import sleep
+from typing import NoReturn
 
 IN_MODIFY, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE = 0x2, 0x40, 0x80, 0x100, 0x200
 IN_OVERFLOW, IN_IGNORED, IN_DONT_FOLLOW, IN_MASK_ADD, IN_ISDIR = 0x4000, 0x8000, 0x2000000, 0x20000000, 0x40000000
@@ -153,6 +154,22 @@ def process_watcher() -> Watcher:
         if (pid := os.getpid()) not in _watchers:
             _watchers[pid] = Watcher()
         return _watchers[pid]
+
+
+def exit_without_waiting(status: int) -> NoReturn:
+    """Whoever closes an inotify instance last waits some 10 ms, so leave that to a thread of the kernel.
+
+    That frees a socket that is held only by a message to itself, and with it what else that message carries.
+    """
+    if (watcher := _watchers.get(os.getpid())) and watcher.descriptor >= 0:
+        from turngate.sandbox.helper.channel import Channel
+
+        try:
+            sender, receiver = Channel.pair()
+            sender.send((), [watcher.descriptor, receiver.fileno()])
+        except OSError:  # It only saves time.
+            pass
+    os._exit(status)
 
 
 def _stamp(path: str, content: bool) -> object:

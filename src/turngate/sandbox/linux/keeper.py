@@ -105,7 +105,7 @@ def main(descriptor: int, host_pid: int) -> None:
     channel = Channel.adopt(descriptor)
     __import__("turngate.sandbox.linux.namespace_keeper")  # While the host is still busy with its own imports.
     try:
-        # The host's inotify descriptor comes along and stays, as whoever closes it last waits for the kernel.
+        # The host's inotify descriptor comes along and stays, so that a host which exits first is not its last holder.
         (session, with_namespaces), _ = channel.receive()
         keeper = _open_session(session, with_namespaces)
         host = kernel.open_process(host_pid)
