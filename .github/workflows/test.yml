@@ -32,7 +32,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: actions/setup-node@v4
         with:
-          node-version: 26
+          node-version-file: .node-version
       # The tests take user namespaces away themselves, to stand for poorer machines.
       - name: Allow user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
