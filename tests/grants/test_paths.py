@@ -275,3 +275,12 @@ def test_a_failed_retry_says_that_the_first_attempt_left_its_work(answering):
     session, _ = answering("accept")
     assert "was not undone" in session.shell("mkdir build && touch $OUT/a").model_output
     assert "was not undone" not in session.shell("mkdir build").model_output
+
+
+def test_a_draft_that_a_granted_file_does_not_bring_is_named(answering, home):
+    (home / ".ssh").mkdir()
+    (hosts := home / ".ssh/known_hosts").write_text("old\n")
+    session, _ = answering("accept", "decline")
+    result = session.shell("sed -i s/old/new/ ~/.ssh/known_hosts", **with_permissions(write=[hosts]))
+    assert (result.status, hosts.read_text()) == ("denied", "old\n")
+    assert [target.startswith(f"{home}/.ssh/sed") for op, target in denials(result) if op == "write"] == [True]

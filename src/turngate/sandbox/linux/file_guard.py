@@ -39,7 +39,7 @@ class FileGuard:
         self.edges = GrantEdges(table, mounted, granted)
         self._notes = witness.notes
         self._check_still_waiting = witness.check_still_waiting
-        self._intent = Intent(witness.caller)
+        self._intent = Intent(witness.caller, table)
         self.granted = granted
         self.has_mounts = has_mounts
         """Without them, nothing but Landlock stands behind the listener, and that does not cover attributes."""

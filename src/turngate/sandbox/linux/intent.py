@@ -3,6 +3,7 @@
 import os
 
 from turngate.policy import drafts, operations
+from turngate.policy.access import AccessTable
 from turngate.policy.paths import child, is_within, name_of, parent
 from turngate.sandbox.helper.meter import PARENT, status_of
 from turngate.sandbox.linux.caller import Caller
@@ -17,8 +18,9 @@ _MOST_BYTES_READ = 1 << 15
 
 
 class Intent:
-    def __init__(self, caller: Caller) -> None:
+    def __init__(self, caller: Caller, table: AccessTable) -> None:
         self._caller = caller
+        self._table = table
 
     def refusals(self, operation: str, path: str) -> list[tuple[str, str]]:
         """What to note for one refused call."""
@@ -46,9 +48,9 @@ class Intent:
             return [(operation, path), *((operations.REMOVE_TREE, tree) for tree in self._trees_around(path))]
         if operation == operations.MAKE_FOLDER:
             return [(operation, each) for each in (path, *self._named_below(path))]
-        if operation == operations.CREATE and (files := self._files_behind(path)):
-            return [(operations.REPLACE, file) for file in files]
-        return [(operation, path)]
+        files = self._files_behind(path) if operation == operations.CREATE else ()
+        # Where the file can be written and its draft cannot, as in a hidden folder, the draft is what was refused.
+        return [(operations.REPLACE, file) for file in files if not self._table.can_write(file)] or [(operation, path)]
 
     def _files_behind(self, draft: str) -> list[str]:
         """The files that a new name is to be renamed over, if it is a draft."""
